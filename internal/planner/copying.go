@@ -165,6 +165,7 @@ func (e *entry) storageReleases(after time.Time) *wait {
 	systems := e.systems()
 	var w *wait
 	for _, system := range systems {
+		e.releaseRebuilt(system)
 		w = first(w, e.emptied(system))
 	}
 	if w != nil || e.dead() {

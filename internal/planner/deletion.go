@@ -92,6 +92,7 @@ func (e *entry) storageSpares() *wait {
 		return e.judge.unregistered(e.machine.ID)
 	}
 	for _, system := range e.systems() {
+		e.releaseRebuilt(system)
 		if e.abandons(system) {
 			continue
 		}
@@ -142,9 +143,6 @@ func (p *poolPlan) deleteAction(rep *v1alpha1.NodeReplacement) DeleteMachine {
 // delete stores the intent with storage's answers, and orders the deletion.
 func (e *entry) delete(replace bool) {
 	e.recordAnswers()
-	for _, system := range e.systems() {
-		e.releaseRebuilt(system)
-	}
 	action := e.deleteAction(e.rep)
 	action.Drained = e.asDrained()
 	deletion := &v1alpha1.Deletion{Intent: e.newIntent(), Replace: replace, Node: action.Node}
@@ -179,8 +177,8 @@ func (e *entry) delete(replace bool) {
 }
 
 // releaseRebuilt gives up the failure domain of a system that has just shown
-// itself whole with no copy on the node. The next domain need not wait for a
-// deletion, or a cleaning up, that takes nothing offline.
+// itself whole with no copy on the node. The next domain need not wait for the
+// steps that are left, since they take nothing offline.
 func (e *entry) releaseRebuilt(system *snapshot.System) {
 	if at := e.membership(system.Name); e.status().Storage[at].Offline != nil && len(system.VolumesOn(e.nodeName())) == 0 && e.judge.whole(system) == nil {
 		e.edit().Storage[at].Offline = nil
