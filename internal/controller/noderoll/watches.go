@@ -40,6 +40,7 @@ func (r *reconciler) sources(informers cache.Cache) []source.Source {
 // that is gone.
 func (r *reconciler) changed(before, after client.Object) {
 	r.inbox.post(func(s *snapshot.Snapshot) {
+		was := daemonState(s, before)
 		// After a broken watch, an update may hide a deletion and a new object.
 		if before != nil && (after == nil || after.GetUID() != before.GetUID()) {
 			s.Delete(before)
@@ -47,12 +48,30 @@ func (r *reconciler) changed(before, after client.Object) {
 		if after != nil {
 			s.Put(after)
 		}
+		// Some systems cannot be watched, and their pods are the only sign of news.
+		if daemonState(s, after) != was {
+			r.reads.pokeStorage()
+		}
 	})
 	// A node that comes, goes or changes health tells that the cloud and storage
 	// have news too.
 	if readiness(before) != readiness(after) {
 		r.reads.pokeAll()
 	}
+}
+
+// daemonState is empty for anything but a pod of a storage system.
+func daemonState(s *snapshot.Snapshot, obj client.Object) string {
+	if _, isPod := obj.(*snapshot.CachedPod); !isPod {
+		return ""
+	}
+	switch pod := s.Pod(client.ObjectKeyFromObject(obj)); {
+	case pod == nil || !s.Storage().Owns(pod):
+		return ""
+	case pod.Ready:
+		return "ready"
+	}
+	return "unready"
 }
 
 func readiness(obj client.Object) string {

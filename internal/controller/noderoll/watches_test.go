@@ -1,0 +1,56 @@
+package noderoll
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/replank/replank/internal/snapshot"
+	"github.com/replank/replank/internal/storage"
+)
+
+func TestNewsOfAStoragePodPromptsASurvey(t *testing.T) {
+	pod := func(app string, ready corev1.ConditionStatus) client.Object {
+		return snapshot.NewCachedPod(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "rook", Name: "pod", Labels: map[string]string{"app": app}},
+			Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
+		})
+	}
+	for name, c := range map[string]struct {
+		before, after client.Object
+		prompts       bool
+	}{
+		"it turns Ready":        {pod("mon", corev1.ConditionFalse), pod("mon", corev1.ConditionTrue), true},
+		"it goes":               {pod("mon", corev1.ConditionFalse), nil, true},
+		"it stays Ready":        {pod("mon", corev1.ConditionTrue), pod("mon", corev1.ConditionTrue), false},
+		"a workload's pod goes": {pod("web", corev1.ConditionTrue), nil, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := snapshot.New()
+				report := storage.Report{Pods: []storage.PodSelector{{Namespace: "rook", Labels: map[string]string{"app": "mon"}}}}
+				s.PutStorage(storage.Survey{Reports: map[string]storage.Report{"ceph": report}}, nil, time.Now())
+				s.Put(c.before)
+
+				surveys := 0
+				r := &reconciler{inbox: &inbox{}, reads: &reads{ctx: t.Context()}}
+				r.reads.storage = new(r.reads.start(time.Hour, func(context.Context) time.Duration {
+					surveys++
+					return 0
+				}))
+				synctest.Wait()
+				r.changed(c.before, c.after)
+				r.inbox.deliver(s)
+				synctest.Wait()
+				if prompted := surveys > 1; prompted != c.prompts {
+					t.Errorf("%d surveys, the first included; want another: %t", surveys, c.prompts)
+				}
+			})
+		})
+	}
+}
