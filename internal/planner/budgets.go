@@ -93,13 +93,13 @@ func (ev eviction) basis() string {
 func (d *decider) holdOn(ev eviction) *wait {
 	if b := ev.budget; !ev.free() && (b.Allowed <= 0 || b.Stale) {
 		if b.Stale {
-			return waitf("BudgetClosed", "pod %s is held by budget %s, which Kubernetes has not counted since it was changed", ev.pod.NamespacedName, b.NamespacedName).
+			return waitf(reasonBudgetClosed, "pod %s is held by budget %s, which Kubernetes has not counted since it was changed", ev.pod.NamespacedName, b.NamespacedName).
 				remedyf("If this lasts, check the controller manager.")
 		}
 		// Every decision says this of each draining node, and fmt is slower.
 		message := "pod " + ev.pod.Namespace + "/" + ev.pod.Name + " is held by budget " + b.Namespace + "/" + b.Name +
 			" (" + strconv.Itoa(b.Healthy) + " of " + strconv.Itoa(b.Expected) + " ready, needs " + strconv.Itoa(b.Desired) + ")"
-		return &wait{Explanation: v1alpha1.Explanation{Reason: "BudgetClosed", Message: message, Remedy: d.budgetRemedy(ev.pod, b)}}
+		return &wait{Explanation: v1alpha1.Explanation{Reason: reasonBudgetClosed, Message: message, Remedy: d.budgetRemedy(ev.pod, b)}}
 	}
 	if last := d.s.Attempt(snapshot.EvictionKey(ev.pod.UID)); last.Err != nil {
 		return waitf("EvictionRefused", "pod %s was not evicted", ev.pod.NamespacedName).after(last.Err)

@@ -259,7 +259,7 @@ func (r *reviewer) reviewBudget(pod *snapshot.Pod, b *snapshot.Budget) {
 	if never := neverOpens(b); never != nil {
 		r.blockOn(never)
 	} else if b.Allowed <= 0 {
-		r.warnOf(waitf("BudgetClosed", "budget %s is closed at present (%d of %d ready, needs %d), so the drain will wait for it", b.NamespacedName, b.Healthy, b.Expected, b.Desired).
+		r.warnOf(waitf(reasonBudgetClosed, "budget %s is closed at present (%d of %d ready, needs %d), so the drain will wait for it", b.NamespacedName, b.Healthy, b.Expected, b.Desired).
 			remedyf("%s", r.budgetRemedy(pod, b)))
 	}
 }

@@ -34,8 +34,7 @@ func (e *entry) claimsDomain() bool {
 }
 
 // inItsOwnWay reports whether the replacement has lost its successor, and holds
-// the domain or the unavailability that a surplus machine needs in order to make
-// room for another.
+// what a surplus machine needs in order to make room for another.
 func (e *entry) inItsOwnWay() bool {
 	status := e.status()
 	return status.Method == v1alpha1.Surge && status.Successor == nil && status.Phase != v1alpha1.Provisioning && (e.claimsDomain() || cordoned(status.Phase)) &&

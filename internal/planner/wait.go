@@ -21,6 +21,7 @@ const (
 	reasonSoaking         = "Soaking"
 	reasonOutsideWindow   = v1alpha1.ReasonOutsideWindow
 	reasonCloudUnreadable = "CloudUnreadable"
+	reasonBudgetClosed    = "BudgetClosed"
 	reasonDegraded        = "VolumeDegraded"
 	reasonDeletedByOthers = "DeletedByOthers"
 )
@@ -76,10 +77,12 @@ func queued(reason string) bool {
 }
 
 // waitsForOthers reports whether a replacement was last seen to wait for
-// something that another may hold: a failure domain, or the unavailability.
+// something that another may hold: a failure domain, the unavailability, or the
+// budget of storage's own pods, which may stay closed until a drained node is gone.
 func waitsForOthers(rep *v1alpha1.NodeReplacement) bool {
 	w := rep.Status.Wait
-	return w != nil && (w.Reason == reasonOtherDomain || w.Reason == reasonUnavailability)
+	return w != nil && (w.Reason == reasonOtherDomain || w.Reason == reasonUnavailability ||
+		(w.Reason == reasonBudgetClosed && rep.Status.Phase == v1alpha1.Detaching))
 }
 
 // record returns the wait as it is stored. It is old itself if nothing changed.
