@@ -29,8 +29,27 @@ func (r *reviewer) reviewStorage(targets []Target) {
 		if involved {
 			r.add(system.Findings...)
 			r.reviewHealth(system, dead)
+			r.blockOn(r.neverAllDrained(system, targets))
 		}
 	}
+}
+
+// neverAllDrained finds fault with deleting a pool as a whole, for which all its
+// nodes must be drained at the same time.
+func (r *reviewer) neverAllDrained(system *snapshot.System, targets []Target) *wait {
+	if !emptiesPool(r.roll) {
+		return nil
+	}
+	domains := map[string]bool{}
+	for _, t := range targets {
+		if member := system.Members[t.name()]; member.HoldsOthers != "" {
+			if domains[member.Domain] = true; len(domains) > 1 {
+				return waitf("NeverAllDrained", "pool %s is deleted only once all its nodes are drained, and in %s, %s", t.Pool, system.Name, member.HoldsOthers).
+					remedyf("Replace its machines in place with `replank roll %s`. Or add another pool, and give this one a size of 0 in its WorkerPool: a shrink deletes each machine once it is drained.", t.Pool)
+			}
+		}
+	}
+	return nil
 }
 
 // reviewHealth judges a system as it is, unless another roll has copies offline

@@ -48,7 +48,7 @@ func (w *world) describeMember(node string, args []datadriven.CmdArg) {
 	s := w.systems[len(w.systems)-1]
 	m := s.Members[node]
 	attributes{
-		"ready": &m.Ready, "free": &m.Free, "forbids-surge": &m.ForbidsSurge, "objects": &m.Objection,
+		"ready": &m.Ready, "free": &m.Free, "forbids-surge": &m.ForbidsSurge, "holds-others": &m.HoldsOthers, "objects": &m.Objection,
 		"carried": &m.Carried, "released": &m.Released, "transit": &m.Transit, "mark": &m.Mark,
 		"refused": func(why string) {
 			m.Refusal = &finding.Finding{Severity: finding.Blocker, Reason: "FromStorage", Message: why, Remedy: "Its remedy."}

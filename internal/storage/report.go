@@ -46,6 +46,9 @@ type Member struct {
 	// ForbidsSurge says why the successor must not start before this machine is
 	// gone. It is empty if it may.
 	ForbidsSurge string
+	// HoldsOthers says why, once this node is drained, those of other domains may
+	// have to wait until its machine is gone. It is empty if they need not.
+	HoldsOthers string
 
 	// Left measures what Evacuate has still to move off the node, in any unit.
 	// It changes while copying makes progress, and is 0 only when all is moved.

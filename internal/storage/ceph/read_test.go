@@ -206,6 +206,14 @@ func TestOnlyTheDisksOfBoundOSDsAreClaimed(t *testing.T) {
 	}
 }
 
+func TestOnlyOSDsThatCannotMoveHoldOtherDomains(t *testing.T) {
+	for disks, want := range map[diskKind]bool{hostDisk: true, localClaim: true, portableClaim: false} {
+		if why := newBed(t, disks).read().Members["n0"].HoldsOthers; (why != "") != want {
+			t.Errorf("disks of kind %d hold others: %q", disks, why)
+		}
+	}
+}
+
 func TestPatienceAndRefusalFollowTheFailoverTimeout(t *testing.T) {
 	b := newBed(t, hostDisk)
 	if got := b.read().Patience; got != 28*time.Minute {

@@ -90,6 +90,9 @@ func (c *cluster) member(name string, destroyable destruction) storage.Member {
 			m.Left += int64(1 + o.pgs)
 		}
 	}
+	if len(bound) > 0 && c.object.Spec.DisruptionManagement.ManagePodBudgets {
+		m.HoldsOthers = "while a drained node's OSDs are down, Rook can keep the budgets of all other failure domains closed"
+	}
 	if m.Left > 0 {
 		m.Left += c.backlog()
 		m.Objection += c.holdUp(name)
