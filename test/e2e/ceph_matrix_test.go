@@ -228,6 +228,11 @@ func TestRollsOfTwoPoolsTakeTurnsInOneCephCluster(t *testing.T) {
 	})
 	one := r.rollCeph(t, "--node", first.Spec.NodeName)
 	harness.Eventually(t, "the first OSD to be evicted", func(context.Context) (bool, error) { return r.osdPods(t)["0"].Name != first.Name, nil })
+	// The manager or the toolbox may have been on that node, and no roll starts without their answer.
+	harness.Eventually(t, "Ceph to answer without the first node", func(context.Context) (bool, error) {
+		left := r.Kubectl(t, "-n", "rook-ceph", "get", "pods", "--field-selector", "spec.nodeName="+first.Spec.NodeName, "-o", "jsonpath={.items[*].metadata.name}")
+		return left == first.Name && r.start(t, "plan", "extra", "--node", second).Wait(t).Code == 0, nil
+	})
 	two := r.start(t, "roll", "extra", "--yes", "--settle", "0", "--canary", "0", "--node", second)
 	queued := r.await(t, two, waitsFor("OtherDomainOffline")).of(second)
 	if zone := first.Labels["topology-location-zone"]; !strings.Contains(queued.Status.Wait.Message, "offline in failure domain "+zone) || r.osdPods(t)["1"].Spec.NodeName != second {
