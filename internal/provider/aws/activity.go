@@ -25,7 +25,7 @@ func (c *client) activities(ctx context.Context, name string) ([]types.Activity,
 	var all []types.Activity
 	err := readPages(ctx, c, "read the activities of group "+name, func(ctx context.Context, token *string) (*string, error) {
 		page, err := c.scaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, NextToken: token})
-		if code, message := said(err); code == "ValidationError" && strings.Contains(message, "not found") {
+		if groupGone(err) {
 			return nil, nil
 		}
 		if err != nil {
@@ -38,6 +38,13 @@ func (c *client) activities(ctx context.Context, name string) ([]types.Activity,
 		return page.NextToken, nil
 	})
 	return all, err
+}
+
+// groupGone reports whether a group has gone since it was described. The next read
+// finds that out; this one has merely nothing to add.
+func groupGone(err error) bool {
+	code, message := said(err)
+	return code == "ValidationError" && strings.Contains(message, "not found")
 }
 
 func recent(a types.Activity) bool { return time.Since(value(a.StartTime)) < recently }

@@ -80,7 +80,11 @@ func (g *group) busy() string { return value(g.Status) }
 // refreshing looks at the latest instance refresh, since a group runs one at a time.
 func (p *ASG) refreshing(ctx context.Context, name string) (bool, error) {
 	reply, err := read(ctx, p.api, "read the instance refreshes of group "+name, func(ctx context.Context) (*autoscaling.DescribeInstanceRefreshesOutput, error) {
-		return p.api.scaling.DescribeInstanceRefreshes(ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &name, MaxRecords: new(int32(1))})
+		reply, err := p.api.scaling.DescribeInstanceRefreshes(ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &name, MaxRecords: new(int32(1))})
+		if groupGone(err) {
+			return &autoscaling.DescribeInstanceRefreshesOutput{}, nil
+		}
+		return reply, err
 	})
 	if err != nil || len(reply.InstanceRefreshes) == 0 {
 		return false, err

@@ -59,6 +59,17 @@ func TestFailedWritesAreSentOnceAndClassified(t *testing.T) {
 	}
 }
 
+func TestGroupThatGoesInTheMiddleOfAReadIsNoBadRequest(t *testing.T) {
+	_, bedded := newBed(t, plain(), emulator.Options{})
+	p := bedded.(*ASG)
+	if refreshing, err := p.refreshing(t.Context(), "gone"); refreshing || err != nil {
+		t.Errorf("its refreshes: %t, %v", refreshing, err)
+	}
+	if activities, err := p.api.activities(t.Context(), "gone"); len(activities) > 0 || err != nil {
+		t.Errorf("its activities: %v, %v", activities, err)
+	}
+}
+
 func TestLongRetryAfterIsPassedOn(t *testing.T) {
 	b, p := newBed(t, plain(), emulator.Options{RetryAfter: time.Minute})
 	b.config.Wire.SetFaults(func(f *cloud.WireFaults) { f.Throttle = true })
