@@ -2,10 +2,14 @@ package capi
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/sandbox/cloud"
@@ -45,13 +49,40 @@ func TestRemovingANewMachineMidRolloutLeavesTheOldOnes(t *testing.T) {
 // interrupt has a removal make that many writes, and no more.
 func (b *bed) interrupt(name string, writes int) {
 	b.Helper()
-	b.Wire.SetFaults(func(f *cloud.WireFaults) { f.LoseReplies = true })
-	defer b.Wire.SetFaults(func(f *cloud.WireFaults) { f.LoseReplies = false })
-	for range writes {
-		if err := b.p.Delete(b.Context(), removal(name)); err == nil || provider.Refusal(err) != nil {
-			b.Fatalf("a lost reply gave %v", err)
+	ctx, cancel := context.WithCancel(b.Context())
+	defer cancel()
+	cutting := roundTripper(func(r *http.Request) (*http.Response, error) {
+		reply, err := b.server.Client().Transport.RoundTrip(r)
+		if err == nil && r.Method != http.MethodGet && reply.StatusCode == http.StatusOK {
+			if writes--; writes == 0 {
+				cancel()
+				return nil, errors.Join(ctx.Err(), reply.Body.Close())
+			}
 		}
+		return reply, err
+	})
+	p, err := New(&rest.Config{Host: b.server.URL, BearerToken: b.Token(), Transport: cutting}, emulator.Namespace, emulator.Cluster)
+	b.must(err)
+	if err := p.Delete(ctx, removal(name)); err == nil || provider.Refusal(err) != nil {
+		b.Fatalf("a lost reply gave %v", err)
 	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestTwoRemovalsThatLoseEveryReplyDoNotUndoEachOther(t *testing.T) {
+	b := newBed(t)
+	members := b.Fleet.Members(cloud.Pool)
+	b.Wire.SetFaults(func(f *cloud.WireFaults) { f.LoseReplies = true })
+	for i, m := range members[:2] {
+		if err := b.p.Delete(t.Context(), removal(m.ID)); err == nil || provider.Refusal(err) != nil {
+			t.Fatalf("a lost reply gave %v", err)
+		}
+		b.settled(2 - i)
+	}
+	b.expectDeleted(members[0].ID, members[1].ID)
 }
 
 func TestARemovalCutOffAfterAnyWriteIsFinishedOnce(t *testing.T) {

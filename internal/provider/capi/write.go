@@ -52,7 +52,10 @@ func (p *Provider) drive(ctx context.Context, pool string, next func(view) (*ste
 		if err == nil && !s.last {
 			continue
 		}
-		if !provider.Is(err, provider.Conflict) || time.Now().After(deadline) {
+		// The next read shows what became of a step that only prepares. Were we to
+		// stop here, another Machine's deletion would undo it, and we theirs.
+		prepared := err != nil && provider.Refusal(err) == nil && !s.dooms && !s.last
+		if (!prepared && !provider.Is(err, provider.Conflict)) || time.Now().After(deadline) {
 			return err
 		}
 		select {
