@@ -31,13 +31,18 @@ func Review(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) ([]Tar
 	if migration := roll.Spec.Migration; migration != nil {
 		r.reviewMigration(s.Pool(roll.Spec.Pools[0], snapshot.GoalOf(roll)), targets)
 	}
-	if err != nil || len(targets) == 0 {
+	if err != nil {
 		return nil, r.findings, err
+	}
+	for _, name := range roll.Spec.Pools {
+		r.reviewGoal(s.Pool(name, snapshot.GoalOf(roll)), targetsIn(name, targets))
+	}
+	if len(targets) == 0 {
+		return nil, r.findings, nil
 	}
 	r.fit = placement.NewFitter(s)
 	for _, name := range roll.Spec.Pools {
-		inPool := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Pool != name })
-		if len(inPool) > 0 {
+		if inPool := targetsIn(name, targets); len(inPool) > 0 {
 			r.reviewPool(s.Pool(name, snapshot.GoalOf(roll)), inPool)
 		}
 	}
@@ -48,6 +53,10 @@ func Review(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) ([]Tar
 	r.reviewOverrides(targets)
 	slices.SortStableFunc(r.findings, func(a, b finding.Finding) int { return severity(a) - severity(b) })
 	return targets, r.findings, nil
+}
+
+func targetsIn(pool string, targets []Target) []Target {
+	return slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Pool != pool })
 }
 
 func severity(f finding.Finding) int {
@@ -113,7 +122,6 @@ func (r *reviewer) reviewPool(pool *snapshot.Pool, targets []Target) {
 	} else if !surge {
 		limits := LimitsOf(r.s, r.roll.Spec.Policy, pool)
 		r.reviewLimits(pool, limits, targets)
-		r.add(pool.Findings...)
 		if surge = limits.usableSurge() > 0; surge {
 			r.add(pool.SurgeFindings...)
 		}

@@ -107,23 +107,6 @@ func (r *rollPlan) block(findings []finding.Finding) {
 	r.next.Wait = r.record(&wait{Explanation: r.next.Blockers[0]}, r.next.Wait)
 }
 
-// rival returns the unfinished roll that has the pool before this one, if any:
-// the one that has started, or else the older.
-func (r *rollPlan) rival(pool string) *v1alpha1.NodeRoll {
-	if r.roll.Status.StartedAt != nil {
-		return nil
-	}
-	older := true
-	for _, other := range r.s.Rolls() {
-		if other.Name == r.roll.Name {
-			older = false
-		} else if !other.Status.Phase.Finished() && slices.Contains(other.Spec.AllPools(), pool) && (older || other.Status.StartedAt != nil) {
-			return other
-		}
-	}
-	return nil
-}
-
 func (r *rollPlan) recordPool(name string, journaled map[string]bool) v1alpha1.PoolStatus {
 	pool := r.s.Pool(name, snapshot.GoalFor(r.roll, name))
 	status := v1alpha1.PoolStatus{Name: name, Provider: pool.Provider, NoSurge: forbidsSurge(r.s, pool)}
