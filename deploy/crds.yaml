@@ -518,6 +518,12 @@ spec:
                 - at
                 - deadline
                 type: object
+              deregisteredAt:
+                description: |-
+                  DeregisteredAt is when the node was seen to be taken out of load balancers.
+                  It is set only where a Service sends traffic to nodes.
+                format: date-time
+                type: string
               failure:
                 description: Failure is a step that failed.
                 properties:
@@ -602,6 +608,26 @@ spec:
                 - Undoing
                 - Skipped
                 type: string
+              podCounts:
+                additionalProperties:
+                  description: PodCount counts the pods of one workload.
+                  properties:
+                    onNode:
+                      description: OnNode is how many of those the drain moves.
+                      format: int32
+                      type: integer
+                    ready:
+                      description: Ready is how many must be Ready again, unless the
+                        workload now wants fewer.
+                      format: int32
+                      type: integer
+                  required:
+                  - onNode
+                  - ready
+                  type: object
+                description: PodCounts has the counts of each of those workloads from
+                  before the drain.
+                type: object
               progressAt:
                 description: |-
                   ProgressAt is when the present step last moved. Its deadline counts from
@@ -928,7 +954,8 @@ spec:
                   allowPods:
                     description: |-
                       AllowPods names pods, as NAMESPACE/NAME, that may be evicted although
-                      they lose data, never return, or ask not to be disrupted.
+                      they lose data, never return, or ask not to be disrupted. Each entry also
+                      covers the pods that its workload creates later in the roll.
                     items:
                       pattern: ^[^/]+/[^/]+$
                       type: string
@@ -936,8 +963,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   deleteEmptyDirData:
-                    description: DeleteEmptyDirData lets every pod lose its emptyDir
-                      volumes.
+                    description: |-
+                      DeleteEmptyDirData lets every pod lose its emptyDir and ephemeral
+                      volumes, unless it serves PersistentVolumes from them.
                     type: boolean
                 type: object
               paused:
@@ -1108,6 +1136,68 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  consents:
+                    description: |-
+                      Consents let pods be evicted although that has a cost, by workload or by
+                      namespace. `replank plan POOL -o policy` prints those that a roll needs.
+                    items:
+                      description: |-
+                        Consent lets a roll evict the pods of a workload, or of a whole namespace,
+                        although that has a cost. It names no pod, so it can be kept for later rolls.
+                      properties:
+                        accept:
+                          description: Accept lists the costs that are accepted.
+                          items:
+                            description: Risk is a cost of evicting a pod.
+                            enum:
+                            - DataLoss
+                            - NoController
+                            - Disruption
+                            - JobFailure
+                            - ServedVolumeLoss
+                            - Pending
+                            - MovedByOperator
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        namespace:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        volumes:
+                          description: |-
+                            Volumes limits DataLoss to the pods' volumes of these names. The default
+                            is all of them.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: set
+                        workload:
+                          description: |-
+                            Workload is KIND/NAME, such as Deployment/cart. A NAME of * is every
+                            workload of that kind. The default is every workload in the namespace.
+                          maxLength: 320
+                          pattern: ^[^/]+/[^/]+$
+                          type: string
+                      required:
+                      - accept
+                      - namespace
+                      type: object
+                    maxItems: 2000
+                    type: array
+                  deregistrationDelay:
+                    description: |-
+                      DeregistrationDelay is how long load balancers get to let go of a node
+                      before it is deleted, where a Service sends traffic to nodes. The default is
+                      1m, or the longest delay that such a Service's annotations declare.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 1m, and not negative
+                      rule: duration(self) >= duration('0s')
                   ignoreHealthChecks:
                     description: |-
                       IgnoreHealthChecks names health checks of the storage system that do not
@@ -1117,6 +1207,14 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: set
+                  maxNodeAge:
+                    description: |-
+                      MaxNodeAge makes a node that is older count as outdated. The default is no
+                      limit.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 720h, and more than 0
+                      rule: duration(self) > duration('0s')
                   maxParallel:
                     description: MaxParallel caps the replacements in flight. The
                       default, 0, is no cap.
@@ -1406,6 +1504,73 @@ spec:
                   count the time before it.
                 format: date-time
                 type: string
+              allowedPods:
+                description: AllowedPods records the workloads of the pods in overrides.allowPods.
+                items:
+                  description: |-
+                    AllowedPod records what an entry of overrides.allowPods stood for when the
+                    roll first saw it. The consent also covers the pods that the same workload
+                    creates from then on, which have other names.
+                  properties:
+                    consent:
+                      description: |-
+                        Consent lets a roll evict the pods of a workload, or of a whole namespace,
+                        although that has a cost. It names no pod, so it can be kept for later rolls.
+                      properties:
+                        accept:
+                          description: Accept lists the costs that are accepted.
+                          items:
+                            description: Risk is a cost of evicting a pod.
+                            enum:
+                            - DataLoss
+                            - NoController
+                            - Disruption
+                            - JobFailure
+                            - ServedVolumeLoss
+                            - Pending
+                            - MovedByOperator
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        namespace:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        volumes:
+                          description: |-
+                            Volumes limits DataLoss to the pods' volumes of these names. The default
+                            is all of them.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: set
+                        workload:
+                          description: |-
+                            Workload is KIND/NAME, such as Deployment/cart. A NAME of * is every
+                            workload of that kind. The default is every workload in the namespace.
+                          maxLength: 320
+                          pattern: ^[^/]+/[^/]+$
+                          type: string
+                      required:
+                      - accept
+                      - namespace
+                      type: object
+                    pod:
+                      description: Pod is NAMESPACE/NAME.
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - consent
+                  - pod
+                  - since
+                  type: object
+                type: array
               blockers:
                 description: Blockers keep a Blocked roll from starting. At most 20
                   are listed.
@@ -1688,6 +1853,18 @@ spec:
                         NoSurge is a storage system's reason for forbidding surge. It holds for the
                         whole roll, even once the nodes that gave it are gone.
                       type: string
+                    oneAtATime:
+                      description: |-
+                        OneAtATime names a workload whose topology spread lets a node be drained
+                        only onto an empty successor, so that nodes are replaced one by one.
+                      type: string
+                    outOfService:
+                      description: |-
+                        OutOfService has a fingerprint of each machine whose node could take no pods
+                        before the roll. These do not hold up a replacement that has its successor.
+                      items:
+                        type: string
+                      type: array
                     pastFailures:
                       description: PastFailures are the latest five that a person
                         has answered, oldest first.
@@ -2032,7 +2209,8 @@ spec:
                   allowPods:
                     description: |-
                       AllowPods names pods, as NAMESPACE/NAME, that may be evicted although
-                      they lose data, never return, or ask not to be disrupted.
+                      they lose data, never return, or ask not to be disrupted. Each entry also
+                      covers the pods that its workload creates later in the roll.
                     items:
                       pattern: ^[^/]+/[^/]+$
                       type: string
@@ -2040,8 +2218,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   deleteEmptyDirData:
-                    description: DeleteEmptyDirData lets every pod lose its emptyDir
-                      volumes.
+                    description: |-
+                      DeleteEmptyDirData lets every pod lose its emptyDir and ephemeral
+                      volumes, unless it serves PersistentVolumes from them.
                     type: boolean
                 type: object
               policy:
@@ -2206,6 +2385,68 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  consents:
+                    description: |-
+                      Consents let pods be evicted although that has a cost, by workload or by
+                      namespace. `replank plan POOL -o policy` prints those that a roll needs.
+                    items:
+                      description: |-
+                        Consent lets a roll evict the pods of a workload, or of a whole namespace,
+                        although that has a cost. It names no pod, so it can be kept for later rolls.
+                      properties:
+                        accept:
+                          description: Accept lists the costs that are accepted.
+                          items:
+                            description: Risk is a cost of evicting a pod.
+                            enum:
+                            - DataLoss
+                            - NoController
+                            - Disruption
+                            - JobFailure
+                            - ServedVolumeLoss
+                            - Pending
+                            - MovedByOperator
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        namespace:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        volumes:
+                          description: |-
+                            Volumes limits DataLoss to the pods' volumes of these names. The default
+                            is all of them.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: set
+                        workload:
+                          description: |-
+                            Workload is KIND/NAME, such as Deployment/cart. A NAME of * is every
+                            workload of that kind. The default is every workload in the namespace.
+                          maxLength: 320
+                          pattern: ^[^/]+/[^/]+$
+                          type: string
+                      required:
+                      - accept
+                      - namespace
+                      type: object
+                    maxItems: 2000
+                    type: array
+                  deregistrationDelay:
+                    description: |-
+                      DeregistrationDelay is how long load balancers get to let go of a node
+                      before it is deleted, where a Service sends traffic to nodes. The default is
+                      1m, or the longest delay that such a Service's annotations declare.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 1m, and not negative
+                      rule: duration(self) >= duration('0s')
                   ignoreHealthChecks:
                     description: |-
                       IgnoreHealthChecks names health checks of the storage system that do not
@@ -2215,6 +2456,14 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: set
+                  maxNodeAge:
+                    description: |-
+                      MaxNodeAge makes a node that is older count as outdated. The default is no
+                      limit.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 720h, and more than 0
+                      rule: duration(self) > duration('0s')
                   maxParallel:
                     description: MaxParallel caps the replacements in flight. The
                       default, 0, is no cap.

@@ -150,6 +150,13 @@ type NodeReplacementStatus struct {
 	// NAMESPACE/KIND/NAME.
 	// +optional
 	Workloads []string `json:"workloads,omitempty"`
+	// PodCounts has the counts of each of those workloads from before the drain.
+	// +optional
+	PodCounts map[string]PodCount `json:"podCounts,omitempty"`
+	// DeregisteredAt is when the node was seen to be taken out of load balancers.
+	// It is set only where a Service sends traffic to nodes.
+	// +optional
+	DeregisteredAt *metav1.MicroTime `json:"deregisteredAt,omitempty"`
 	// Scaled lists the Deployments that may have one pod more by our doing.
 	// +optional
 	Scaled []ScaledDeployment `json:"scaled,omitempty"`
@@ -172,6 +179,14 @@ type NodeReplacementStatus struct {
 	// PastFailures are the latest five that a person has answered, oldest first.
 	// +optional
 	PastFailures []Failure `json:"pastFailures,omitempty"`
+}
+
+// PodCount counts the pods of one workload.
+type PodCount struct {
+	// Ready is how many must be Ready again, unless the workload now wants fewer.
+	Ready int32 `json:"ready"`
+	// OnNode is how many of those the drain moves.
+	OnNode int32 `json:"onNode"`
 }
 
 // ScaledDeployment is the intent to scale a Deployment up by one.

@@ -224,6 +224,25 @@ type RollPolicy struct {
 	// +optional
 	StepTimeout *metav1.Duration `json:"stepTimeout,omitempty"`
 
+	// DeregistrationDelay is how long load balancers get to let go of a node
+	// before it is deleted, where a Service sends traffic to nodes. The default is
+	// 1m, or the longest delay that such a Service's annotations declare.
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 1m, and not negative"
+	// +optional
+	DeregistrationDelay *metav1.Duration `json:"deregistrationDelay,omitempty"`
+
+	// MaxNodeAge makes a node that is older count as outdated. The default is no
+	// limit.
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a duration such as 720h, and more than 0"
+	// +optional
+	MaxNodeAge *metav1.Duration `json:"maxNodeAge,omitempty"`
+
+	// Consents let pods be evicted although that has a cost, by workload or by
+	// namespace. `replank plan POOL -o policy` prints those that a roll needs.
+	// +kubebuilder:validation:MaxItems=2000
+	// +optional
+	Consents []Consent `json:"consents,omitempty"`
+
 	// Windows are the times at which a replacement may start. One in flight
 	// finishes. The default is any time.
 	// +kubebuilder:validation:MaxItems=20
@@ -257,7 +276,8 @@ type RollPolicy struct {
 // Overrides are consents to losses that would otherwise block the roll.
 type Overrides struct {
 	// AllowPods names pods, as NAMESPACE/NAME, that may be evicted although
-	// they lose data, never return, or ask not to be disrupted.
+	// they lose data, never return, or ask not to be disrupted. Each entry also
+	// covers the pods that its workload creates later in the roll.
 	// +kubebuilder:validation:MaxItems=5000
 	// +kubebuilder:validation:items:Pattern=`^[^/]+/[^/]+$`
 	// +listType=set
@@ -269,7 +289,8 @@ type Overrides struct {
 	// +listType=set
 	// +optional
 	AcceptDataLoss []string `json:"acceptDataLoss,omitempty"`
-	// DeleteEmptyDirData lets every pod lose its emptyDir volumes.
+	// DeleteEmptyDirData lets every pod lose its emptyDir and ephemeral
+	// volumes, unless it serves PersistentVolumes from them.
 	// +optional
 	DeleteEmptyDirData bool `json:"deleteEmptyDirData,omitempty"`
 }

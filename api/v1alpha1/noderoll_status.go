@@ -71,6 +71,10 @@ type NodeRollStatus struct {
 	// +optional
 	FinishedAt *metav1.MicroTime `json:"finishedAt,omitempty"`
 
+	// AllowedPods records the workloads of the pods in overrides.allowPods.
+	// +optional
+	AllowedPods []AllowedPod `json:"allowedPods,omitempty"`
+
 	// BrokenDaemonSets names, as NAMESPACE/NAME, those that were Ready on no node
 	// at the start. They say nothing about a new node, so none waits for them.
 	// +optional
@@ -118,6 +122,14 @@ type PoolStatus struct {
 	// Resize is the change of size that was last asked for, until it shows.
 	// +optional
 	Resize *Resize `json:"resize,omitempty"`
+	// OutOfService has a fingerprint of each machine whose node could take no pods
+	// before the roll. These do not hold up a replacement that has its successor.
+	// +optional
+	OutOfService []string `json:"outOfService,omitempty"`
+	// OneAtATime names a workload whose topology spread lets a node be drained
+	// only onto an empty successor, so that nodes are replaced one by one.
+	// +optional
+	OneAtATime string `json:"oneAtATime,omitempty"`
 	// ResizedAt is when the last change of size showed.
 	// +optional
 	ResizedAt *metav1.MicroTime `json:"resizedAt,omitempty"`

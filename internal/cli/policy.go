@@ -23,7 +23,13 @@ func readPolicy(path string) (v1alpha1.RollPolicy, error) {
 	problems := []error{
 		readLimit("maxSurge", &policy.MaxSurge), readLimit("maxUnavailable", &policy.MaxUnavailable),
 		notNegative("soak", policy.Soak), notNegative("settle", policy.Settle), notNegative("stepTimeout", policy.StepTimeout),
-		window.Validate(policy.Windows),
+		notNegative("deregistrationDelay", policy.DeregistrationDelay), window.Validate(policy.Windows),
+	}
+	if policy.MaxNodeAge != nil && policy.MaxNodeAge.Duration <= 0 {
+		problems = append(problems, errors.New("maxNodeAge must be more than 0"))
+	}
+	for _, consent := range policy.Consents {
+		problems = append(problems, checkConsent(consent))
 	}
 	if policy.MaxParallel < 0 || (policy.Canary != nil && *policy.Canary < 0) {
 		problems = append(problems, errors.New("maxParallel and canary cannot be negative"))

@@ -22,6 +22,9 @@ type Finding struct {
 	Message string `json:"message"`
 	// Remedy says what a person can do. Every blocker has one.
 	Remedy string `json:"remedy,omitempty"`
+	// Workload is set, as NAMESPACE/KIND/NAME, on a blocker that the plan's
+	// printed policy lifts.
+	Workload string `json:"workload,omitempty"`
 }
 
 // Blocks reports whether any of the findings is a blocker.

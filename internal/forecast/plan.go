@@ -20,6 +20,8 @@ type Plan struct {
 	// Storage names the storage clusters that the roll would ask.
 	Storage  []string          `json:"storage"`
 	Findings []finding.Finding `json:"findings"`
+	// Consents are those that the roll lacks, and that are fit to be kept.
+	Consents []v1alpha1.Consent `json:"consents,omitempty"`
 }
 
 // A Migration says what happens to whole pools.

@@ -27,6 +27,7 @@ type Node struct {
 	ProviderID string
 	IP         string
 	Kubelet    string
+	Created    time.Time
 
 	Ready bool
 	// Unreachable means that the kubelet has stopped reporting. Pods there
@@ -55,6 +56,7 @@ func NewNode(node *corev1.Node) *Node {
 		ResourceVersion: node.ResourceVersion,
 		ProviderID:      provider.CanonicalID(node.Spec.ProviderID),
 		Kubelet:         node.Status.NodeInfo.KubeletVersion,
+		Created:         node.CreationTimestamp.Time,
 		Marks:           marks.Read(node),
 		DoNotDisrupt:    node.Annotations[doNotDisrupt] == "true",
 		Labels:          node.Labels,

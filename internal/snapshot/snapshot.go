@@ -25,6 +25,8 @@ type Snapshot struct {
 	// NoDaemonSets means that the DaemonSets could not be read, as from a dump
 	// without them. Their pods are then taken to have a live owner.
 	NoDaemonSets bool
+	// NoWebhooks means that the admission webhooks could not be read.
+	NoWebhooks bool
 
 	nodes           map[string]*Node
 	nodesByProvider map[string]*Node

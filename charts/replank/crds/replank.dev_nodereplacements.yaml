@@ -175,6 +175,12 @@ spec:
                 - at
                 - deadline
                 type: object
+              deregisteredAt:
+                description: |-
+                  DeregisteredAt is when the node was seen to be taken out of load balancers.
+                  It is set only where a Service sends traffic to nodes.
+                format: date-time
+                type: string
               failure:
                 description: Failure is a step that failed.
                 properties:
@@ -259,6 +265,26 @@ spec:
                 - Undoing
                 - Skipped
                 type: string
+              podCounts:
+                additionalProperties:
+                  description: PodCount counts the pods of one workload.
+                  properties:
+                    onNode:
+                      description: OnNode is how many of those the drain moves.
+                      format: int32
+                      type: integer
+                    ready:
+                      description: Ready is how many must be Ready again, unless the
+                        workload now wants fewer.
+                      format: int32
+                      type: integer
+                  required:
+                  - onNode
+                  - ready
+                  type: object
+                description: PodCounts has the counts of each of those workloads from
+                  before the drain.
+                type: object
               progressAt:
                 description: |-
                   ProgressAt is when the present step last moved. Its deadline counts from

@@ -156,7 +156,8 @@ spec:
                   allowPods:
                     description: |-
                       AllowPods names pods, as NAMESPACE/NAME, that may be evicted although
-                      they lose data, never return, or ask not to be disrupted.
+                      they lose data, never return, or ask not to be disrupted. Each entry also
+                      covers the pods that its workload creates later in the roll.
                     items:
                       pattern: ^[^/]+/[^/]+$
                       type: string
@@ -164,8 +165,9 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   deleteEmptyDirData:
-                    description: DeleteEmptyDirData lets every pod lose its emptyDir
-                      volumes.
+                    description: |-
+                      DeleteEmptyDirData lets every pod lose its emptyDir and ephemeral
+                      volumes, unless it serves PersistentVolumes from them.
                     type: boolean
                 type: object
               policy:
@@ -330,6 +332,68 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  consents:
+                    description: |-
+                      Consents let pods be evicted although that has a cost, by workload or by
+                      namespace. `replank plan POOL -o policy` prints those that a roll needs.
+                    items:
+                      description: |-
+                        Consent lets a roll evict the pods of a workload, or of a whole namespace,
+                        although that has a cost. It names no pod, so it can be kept for later rolls.
+                      properties:
+                        accept:
+                          description: Accept lists the costs that are accepted.
+                          items:
+                            description: Risk is a cost of evicting a pod.
+                            enum:
+                            - DataLoss
+                            - NoController
+                            - Disruption
+                            - JobFailure
+                            - ServedVolumeLoss
+                            - Pending
+                            - MovedByOperator
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        namespace:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        volumes:
+                          description: |-
+                            Volumes limits DataLoss to the pods' volumes of these names. The default
+                            is all of them.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: set
+                        workload:
+                          description: |-
+                            Workload is KIND/NAME, such as Deployment/cart. A NAME of * is every
+                            workload of that kind. The default is every workload in the namespace.
+                          maxLength: 320
+                          pattern: ^[^/]+/[^/]+$
+                          type: string
+                      required:
+                      - accept
+                      - namespace
+                      type: object
+                    maxItems: 2000
+                    type: array
+                  deregistrationDelay:
+                    description: |-
+                      DeregistrationDelay is how long load balancers get to let go of a node
+                      before it is deleted, where a Service sends traffic to nodes. The default is
+                      1m, or the longest delay that such a Service's annotations declare.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 1m, and not negative
+                      rule: duration(self) >= duration('0s')
                   ignoreHealthChecks:
                     description: |-
                       IgnoreHealthChecks names health checks of the storage system that do not
@@ -339,6 +403,14 @@ spec:
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: set
+                  maxNodeAge:
+                    description: |-
+                      MaxNodeAge makes a node that is older count as outdated. The default is no
+                      limit.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 720h, and more than 0
+                      rule: duration(self) > duration('0s')
                   maxParallel:
                     description: MaxParallel caps the replacements in flight. The
                       default, 0, is no cap.
