@@ -208,32 +208,32 @@ type RollPolicy struct {
 
 	// Soak is how long the canaries' successors must stay healthy before the
 	// rest start. The default is 5m.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 5m, and not negative"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('d') && duration(self) >= duration('0s')",message="must be a duration such as 5m, and not negative. The largest unit is h, so a day is 24h"
 	// +optional
 	Soak *metav1.Duration `json:"soak,omitempty"`
 
 	// Settle is how long a successor must stay healthy before it is relied on.
 	// The default is 30s.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 30s, and not negative"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('d') && duration(self) >= duration('0s')",message="must be a duration such as 30s, and not negative. The largest unit is h, so a day is 24h"
 	// +optional
 	Settle *metav1.Duration `json:"settle,omitempty"`
 
 	// StepTimeout is the deadline of each step. For copying, it is the time
 	// without progress. The default is 20m.
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a duration such as 20m, and more than 0"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('d') && duration(self) > duration('0s')",message="must be a duration such as 20m, and more than 0. The largest unit is h, so a day is 24h"
 	// +optional
 	StepTimeout *metav1.Duration `json:"stepTimeout,omitempty"`
 
 	// DeregistrationDelay is how long load balancers get to let go of a node
 	// before it is deleted, where a Service sends traffic to nodes. The default is
 	// 1m, or the longest delay that such a Service's annotations declare.
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration such as 1m, and not negative"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('d') && duration(self) >= duration('0s')",message="must be a duration such as 1m, and not negative. The largest unit is h, so a day is 24h"
 	// +optional
 	DeregistrationDelay *metav1.Duration `json:"deregistrationDelay,omitempty"`
 
 	// MaxNodeAge makes a node that is older count as outdated. The default is no
 	// limit.
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a duration such as 720h, and more than 0"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('d') && duration(self) > duration('0s')",message="must be a duration such as 720h, and more than 0. The largest unit is h, so a day is 24h"
 	// +optional
 	MaxNodeAge *metav1.Duration `json:"maxNodeAge,omitempty"`
 

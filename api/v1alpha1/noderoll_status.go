@@ -86,6 +86,10 @@ type NodeRollStatus struct {
 	// Wait is what the roll as a whole waits for.
 	// +optional
 	Wait *Wait `json:"wait,omitempty"`
+	// Leftovers are the changes that stay in place while the roll is halted or
+	// paused. Finishing or aborting the roll undoes them.
+	// +optional
+	Leftovers []Leftover `json:"leftovers,omitempty"`
 
 	// +listType=map
 	// +listMapKey=name
@@ -93,6 +97,19 @@ type NodeRollStatus struct {
 	Pools []PoolStatus `json:"pools,omitempty"`
 	// +optional
 	Migration *MigrationStatus `json:"migration,omitempty"`
+}
+
+// Leftover is one kind of change that an unfinished roll has made to a pool.
+type Leftover struct {
+	// Reason is a stable CamelCase word for programs to match on.
+	Reason string `json:"reason"`
+	Pool   string `json:"pool"`
+	// Count is the number of machines, nodes, settings or Deployments.
+	Count int32 `json:"count"`
+	// Names lists the first 20 of them.
+	// +optional
+	Names   []string `json:"names,omitempty"`
+	Message string   `json:"message"`
 }
 
 // PoolStatus is the journal of what a roll does to a pool as a whole.

@@ -164,7 +164,9 @@ func (w *world) describeAttachment(volume string, args []datadriven.CmdArg) {
 // describeRoll names a roll after its pool, unless it is given pools.
 func (w *world) describeRoll(name string, args []datadriven.CmdArg) {
 	w.roll = object(w, "roll", name, func() *v1alpha1.NodeRoll {
-		return &v1alpha1.NodeRoll{ObjectMeta: w.meta(name), Spec: v1alpha1.NodeRollSpec{Pools: []string{name}}}
+		roll := &v1alpha1.NodeRoll{ObjectMeta: w.meta(name), Spec: v1alpha1.NodeRollSpec{Pools: []string{name}}}
+		roll.Annotations = map[string]string{"replank.dev/command": "roll"}
+		return roll
 	})
 	spec := &w.roll.Spec
 	attributes{

@@ -392,8 +392,9 @@ spec:
                       1m, or the longest delay that such a Service's annotations declare.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 1m, and not negative
-                      rule: duration(self) >= duration('0s')
+                    - message: must be a duration such as 1m, and not negative. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''0s'')'
                   ignoreHealthChecks:
                     description: |-
                       IgnoreHealthChecks names health checks of the storage system that do not
@@ -409,8 +410,9 @@ spec:
                       limit.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 720h, and more than 0
-                      rule: duration(self) > duration('0s')
+                    - message: must be a duration such as 720h, and more than 0. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) > duration(''0s'')'
                   maxParallel:
                     description: MaxParallel caps the replacements in flight. The
                       default, 0, is no cap.
@@ -508,24 +510,27 @@ spec:
                       The default is 30s.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 30s, and not negative
-                      rule: duration(self) >= duration('0s')
+                    - message: must be a duration such as 30s, and not negative. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''0s'')'
                   soak:
                     description: |-
                       Soak is how long the canaries' successors must stay healthy before the
                       rest start. The default is 5m.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 5m, and not negative
-                      rule: duration(self) >= duration('0s')
+                    - message: must be a duration such as 5m, and not negative. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''0s'')'
                   stepTimeout:
                     description: |-
                       StepTimeout is the deadline of each step. For copying, it is the time
                       without progress. The default is 20m.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 20m, and more than 0
-                      rule: duration(self) > duration('0s')
+                    - message: must be a duration such as 20m, and more than 0. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) > duration(''0s'')'
                   windows:
                     description: |-
                       Windows are the times at which a replacement may start. One in flight

@@ -384,8 +384,9 @@ spec:
                       1m, or the longest delay that such a Service's annotations declare.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 1m, and not negative
-                      rule: duration(self) >= duration('0s')
+                    - message: must be a duration such as 1m, and not negative. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''0s'')'
                   ignoreHealthChecks:
                     description: |-
                       IgnoreHealthChecks names health checks of the storage system that do not
@@ -401,8 +402,9 @@ spec:
                       limit.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 720h, and more than 0
-                      rule: duration(self) > duration('0s')
+                    - message: must be a duration such as 720h, and more than 0. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) > duration(''0s'')'
                   maxParallel:
                     description: MaxParallel caps the replacements in flight. The
                       default, 0, is no cap.
@@ -500,24 +502,27 @@ spec:
                       The default is 30s.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 30s, and not negative
-                      rule: duration(self) >= duration('0s')
+                    - message: must be a duration such as 30s, and not negative. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''0s'')'
                   soak:
                     description: |-
                       Soak is how long the canaries' successors must stay healthy before the
                       rest start. The default is 5m.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 5m, and not negative
-                      rule: duration(self) >= duration('0s')
+                    - message: must be a duration such as 5m, and not negative. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''0s'')'
                   stepTimeout:
                     description: |-
                       StepTimeout is the deadline of each step. For copying, it is the time
                       without progress. The default is 20m.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration such as 20m, and more than 0
-                      rule: duration(self) > duration('0s')
+                    - message: must be a duration such as 20m, and more than 0. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) > duration(''0s'')'
                   windows:
                     description: |-
                       Windows are the times at which a replacement may start. One in flight
@@ -852,6 +857,39 @@ spec:
               finishedAt:
                 format: date-time
                 type: string
+              leftovers:
+                description: |-
+                  Leftovers are the changes that stay in place while the roll is halted or
+                  paused. Finishing or aborting the roll undoes them.
+                items:
+                  description: Leftover is one kind of change that an unfinished roll
+                    has made to a pool.
+                  properties:
+                    count:
+                      description: Count is the number of machines, nodes, settings
+                        or Deployments.
+                      format: int32
+                      type: integer
+                    message:
+                      type: string
+                    names:
+                      description: Names lists the first 20 of them.
+                      items:
+                        type: string
+                      type: array
+                    pool:
+                      type: string
+                    reason:
+                      description: Reason is a stable CamelCase word for programs
+                        to match on.
+                      type: string
+                  required:
+                  - count
+                  - message
+                  - pool
+                  - reason
+                  type: object
+                type: array
               migration:
                 description: MigrationStatus is the journal of a migration's steps
                   that concern whole pools.
