@@ -62,9 +62,9 @@ func countFlag(store func(int32)) pflag.Value {
 
 func durationFlag(least time.Duration, store func(time.Duration)) pflag.Value {
 	return checked{"DURATION", func(value string) error {
-		d, err := time.ParseDuration(value)
+		d, err := parseDuration(value)
 		if err != nil {
-			return errors.New("use a duration with its unit, such as 30s or 5m")
+			return err
 		}
 		if d < least {
 			return fmt.Errorf("use at least %s", least)
@@ -103,18 +103,21 @@ type request struct {
 	filed v1alpha1.RollPolicy
 	// uncapped means that --max-parallel 0 was given.
 	uncapped bool
-	cloud    clouds.Options
+	// now means that no maintenance window applies.
+	now   bool
+	cloud clouds.Options
 }
 
 func (r *request) addTargetFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.spec.Targets.All, "all", false, "replace every machine, outdated or not")
 	flags.Var(setFlag(&r.spec.Targets.Nodes, "NAME"), "node", "replace only this node, by name or machine id (repeatable)")
+	flags.Var(policyDuration(&r.spec.Policy.MaxNodeAge, time.Second), "max-node-age", "nodes older than this, such as 30d, are outdated")
 }
 
 // addFlags adds what every way of asking for a roll shares.
 func (r *request) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	goal, policy, overrides := &r.spec.Goal, &r.spec.Policy, &r.spec.Overrides
+	goal := &r.spec.Goal
 	flags.StringVar(&goal.Version, "version", "", "Kubernetes version of new machines (default the pool's own)")
 	flags.StringVar(&goal.Image, "image", "", "operating system or image of new machines (default the pool's own)")
 	flags.StringVar(&goal.Template, "template", "", "launch or instance template of new machines (default the pool's own)")
@@ -127,7 +130,13 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 		return nil
 	}}, "capacity", "how new machines are bought (default as the pool's own)")
 	flags.StringVar(&goal.MaxPrice, "max-price", "", "most to pay for an hour of a spot machine (default the pool's own)")
+	r.addPolicyFlags(flags)
+	r.cloud.AddFlags(flags)
+}
 
+// addPolicyFlags adds the limits and consents, which may change during a roll.
+func (r *request) addPolicyFlags(flags *pflag.FlagSet) {
+	policy, overrides := &r.spec.Policy, &r.spec.Overrides
 	flags.Var(limitFlag(&policy.MaxSurge), "max-surge", "most machines above a pool's starting size (default 10%, at least 1)")
 	flags.Var(limitFlag(&policy.MaxUnavailable), "max-unavailable", "most nodes below a pool's starting size (default 0)")
 	flags.Var(countFlag(func(n int32) { policy.MaxParallel, r.uncapped = n, n == 0 }), "max-parallel", "most replacements in flight (default 0, no cap)")
@@ -135,11 +144,14 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	flags.Var(policyDuration(&policy.Soak, 0), "soak", "wait after the canary (default 5m)")
 	flags.Var(policyDuration(&policy.Settle, 0), "settle", "time that a successor must stay healthy (default 30s)")
 	flags.Var(policyDuration(&policy.StepTimeout, time.Millisecond), "step-timeout", "deadline of each step; for copying, without progress (default 20m)")
+	flags.Var(policyDuration(&policy.DeregistrationDelay, 0), "deregistration-delay",
+		"wait between taking a node out of load balancers and deleting it, where a Service sends traffic to nodes (default 1m)")
 	flags.Var(checked{"WINDOW", func(text string) error {
 		w, err := window.Parse(text)
 		policy.Windows = append(policy.Windows, w)
 		return err
 	}}, "window", `when replacements may start, such as "Sat,Sun 22:00-04:00 Europe/Berlin" (repeatable)`)
+	flags.BoolVar(&r.now, "now", false, "start at once, whatever maintenance windows the roll, --policy or the WorkerPool has")
 	flags.Var(setFlag(&policy.IgnoreHealthChecks, "CODE"), "ignore-health-check", "health check of the storage system that holds nothing up (repeatable)")
 	flags.Var(checked{"FILE", func(path string) (err error) {
 		r.filed, err = readPolicy(path)
@@ -153,10 +165,26 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 		return nil
 	}}, "probe-storage-class", "write and read a volume of this class on the first new node")
 
+	addConsentFlags(flags, policy)
 	flags.Var(setFlag(&overrides.AllowPods, "NAMESPACE/NAME"), "allow-pod", "evict this pod though it loses data or never returns (repeatable)")
 	flags.Var(setFlag(&overrides.AcceptDataLoss, "NODE"), "accept-data-loss", "delete this node with the copies that cannot be moved (repeatable)")
 	flags.BoolVar(&overrides.DeleteEmptyDirData, "delete-emptydir-data", false, "let every pod lose its emptyDir volumes")
-	r.cloud.AddFlags(flags)
+}
+
+// takePolicy lays the flags over the file of --policy.
+func (r *request) takePolicy() error {
+	if r.now && r.spec.Policy.Windows != nil {
+		return errors.New("give --now or --window, not both")
+	}
+	if r.now {
+		// Unlike a missing list, an empty one replaces the windows that it is merged over.
+		r.spec.Policy.Windows = []v1alpha1.Window{}
+	}
+	if r.uncapped {
+		r.filed.MaxParallel = 0
+	}
+	r.spec.Policy = rollclient.Merge(r.filed, r.spec.Policy)
+	return nil
 }
 
 // takePools is the check of the arguments of plan and roll.
@@ -170,16 +198,12 @@ func (r *request) takePools(_ *cobra.Command, pools []string) error {
 	if err := snapshot.CloudGoal(r.spec.Goal).Check(); err != nil {
 		return err
 	}
-	if r.uncapped {
-		r.filed.MaxParallel = 0
-	}
-	r.spec.Policy = rollclient.Merge(r.filed, r.spec.Policy)
 	for _, pool := range pools {
 		if !slices.Contains(r.spec.Pools, pool) {
 			r.spec.Pools = append(r.spec.Pools, pool)
 		}
 	}
-	return nil
+	return r.takePolicy()
 }
 
 // addLeaseFlag is for every command that may run the controller.

@@ -27,6 +27,7 @@ func (a *app) planCommand() *cobra.Command {
 machines, and every blocker with its remedy. It changes nothing and needs nothing
 installed. It exits 3 if the roll is blocked.`,
 		Example: `  replank plan workers --max-surge 6
+  replank plan workers -o policy > policy.yaml    # with the consents that the plan lacks
   ` + survey.DumpCommand + ` | replank plan workers --from -`,
 		Args: func(cmd *cobra.Command, pools []string) error {
 			if cmd.Flags().Changed("migrate-to") || migration != (v1alpha1.Migration{}) {
@@ -43,6 +44,9 @@ installed. It exits 3 if the roll is blocked.`,
 			if err != nil {
 				return err
 			}
+			if a.output == policyFormat {
+				return a.printPolicy(plan, r.spec.Policy)
+			}
 			return a.printPlan(plan, plan)
 		},
 	}
@@ -51,7 +55,7 @@ installed. It exits 3 if the roll is blocked.`,
 	addMigrationFlags(cmd.Flags(), &migration)
 	r.addTargetFlags(cmd.Flags())
 	r.addFlags(cmd.Flags())
-	a.addOutputFlag(cmd)
+	a.addOutputFlag(cmd, policyFormat)
 	return cmd
 }
 

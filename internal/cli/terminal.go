@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,21 +27,21 @@ const maxPageWidth = 120
 // A format is the value of -o. Empty is for people.
 type format string
 
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "json|yaml" }
+// policyFormat is the format in which plan prints a file for --policy.
+const policyFormat = "policy"
 
-func (f *format) Set(value string) error {
-	if value != "json" && value != "yaml" {
-		return errors.New("use json or yaml")
-	}
-	*f = format(value)
-	return nil
-}
-
-func (a *app) addOutputFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(&a.output, "output", "o", "print data for programs")
+// addOutputFlag adds -o, which takes json, yaml and any formats of the command's own.
+func (a *app) addOutputFlag(cmd *cobra.Command, own ...string) {
+	formats := append([]string{"json", "yaml"}, own...)
+	cmd.Flags().VarP(checked{strings.Join(formats, "|"), func(value string) error {
+		if !slices.Contains(formats, value) {
+			return errors.New("use " + strings.Join(formats, " or "))
+		}
+		a.output = format(value)
+		return nil
+	}}, "output", "o", "print data for programs")
 	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // print writes a command's result to stdout: data if -o asks for it, else page.

@@ -173,6 +173,11 @@ func overridesOf(spec v1alpha1.NodeRollSpec) []Override {
 	if spec.Overrides.DeleteEmptyDirData {
 		overrides = append(overrides, Override{"deleteEmptyDirData", "Every pod may lose its emptyDir volumes.", []string{}})
 	}
+	var consents []string
+	for _, c := range spec.Policy.Consents {
+		consents = append(consents, consentText(c))
+	}
+	add("consents", "These workloads and namespaces may be evicted at the costs that are named.", consents)
 	var claims []string
 	for _, c := range spec.Policy.ReplicatedClaims {
 		claims = append(claims, c.Namespace+"/"+c.Name)
@@ -181,4 +186,12 @@ func overridesOf(spec v1alpha1.NodeRollSpec) []Override {
 	add("ignoreHealthChecks", "These health checks of the storage system hold nothing up.", spec.Policy.IgnoreHealthChecks)
 	add("skip", "A person asked to leave these nodes as they are.", spec.Skip)
 	return overrides
+}
+
+func consentText(c v1alpha1.Consent) string {
+	costs := list(c.Accept)
+	if len(c.Volumes) > 0 {
+		costs += "; volumes " + list(c.Volumes)
+	}
+	return c.Namespace + "/" + cmp.Or(c.Workload, "*") + " (" + costs + ")"
 }

@@ -168,6 +168,8 @@ func (w words) Settings() []setting {
 	add("Soak", durationText(policy.Soak))
 	add("Settle", durationText(policy.Settle))
 	add("Step timeout", durationText(policy.StepTimeout))
+	add("Deregistration delay", durationText(policy.DeregistrationDelay))
+	add("Max node age", durationText(policy.MaxNodeAge))
 	for _, window := range policy.Windows {
 		add("Window", strings.TrimSpace(fmt.Sprintf("%s %s–%s %s", list(window.Days), window.Start, window.End, cmp.Or(window.TimeZone, "UTC"))))
 	}

@@ -102,6 +102,7 @@ func Continue(policy v1alpha1.RollPolicy, overrides v1alpha1.Overrides) Change {
 }
 
 // Merge returns a policy with the fields that are set in another laid over it.
+// Consents and ignored health checks add up.
 func Merge(p, over v1alpha1.RollPolicy) v1alpha1.RollPolicy {
 	p.MaxSurge = cmp.Or(over.MaxSurge, p.MaxSurge)
 	p.MaxUnavailable = cmp.Or(over.MaxUnavailable, p.MaxUnavailable)
@@ -110,6 +111,14 @@ func Merge(p, over v1alpha1.RollPolicy) v1alpha1.RollPolicy {
 	p.Soak = cmp.Or(over.Soak, p.Soak)
 	p.Settle = cmp.Or(over.Settle, p.Settle)
 	p.StepTimeout = cmp.Or(over.StepTimeout, p.StepTimeout)
+	p.DeregistrationDelay = cmp.Or(over.DeregistrationDelay, p.DeregistrationDelay)
+	p.MaxNodeAge = cmp.Or(over.MaxNodeAge, p.MaxNodeAge)
+	p.Consents = slices.Clip(p.Consents)
+	for _, consent := range over.Consents {
+		if !slices.ContainsFunc(p.Consents, consent.Equal) {
+			p.Consents = append(p.Consents, consent)
+		}
+	}
 	p.IgnoreHealthChecks = add(p.IgnoreHealthChecks, over.IgnoreHealthChecks)
 	p.Probe = cmp.Or(over.Probe, p.Probe)
 	if over.Windows != nil {
@@ -143,6 +152,7 @@ func setPaused(roll *v1alpha1.NodeRoll, paused bool) {
 }
 
 func add(set, more []string) []string {
+	set = slices.Clip(set)
 	for _, s := range more {
 		if !slices.Contains(set, s) {
 			set = append(set, s)

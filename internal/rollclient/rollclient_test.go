@@ -3,6 +3,7 @@ package rollclient
 import (
 	"context"
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -160,4 +161,36 @@ func TestStatusFromBeforeAChangeIsNotRest(t *testing.T) {
 	check("after a resume", v1alpha1.RollRunning, false)
 	view.Gone = true
 	check("deleted", v1alpha1.RollAborted, true)
+}
+
+// A field that Merge forgets is a flag that is silently ignored.
+func TestMergeCarriesEveryFieldOfAPolicy(t *testing.T) {
+	var full v1alpha1.RollPolicy
+	for _, field := range reflect.ValueOf(&full).Elem().Fields() {
+		switch field.Kind() {
+		case reflect.Pointer:
+			field.Set(reflect.New(field.Type().Elem()))
+		case reflect.Slice:
+			field.Set(reflect.MakeSlice(field.Type(), 1, 1))
+		default:
+			field.SetInt(1)
+		}
+	}
+	for _, got := range []v1alpha1.RollPolicy{Merge(v1alpha1.RollPolicy{}, full), Merge(full, v1alpha1.RollPolicy{}), Merge(full, full)} {
+		if diff := cmp.Diff(full, got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestConsentsAddUp(t *testing.T) {
+	of := func(namespaces ...string) (policy v1alpha1.RollPolicy) {
+		for _, namespace := range namespaces {
+			policy.Consents = append(policy.Consents, v1alpha1.Consent{Namespace: namespace, Accept: []v1alpha1.Risk{v1alpha1.RiskDataLoss}})
+		}
+		return policy
+	}
+	if diff := cmp.Diff(of("a", "b", "c"), Merge(of("a", "b"), of("b", "c"))); diff != "" {
+		t.Error(diff)
+	}
 }
