@@ -77,6 +77,13 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - persistentvolumeclaims
+    - services
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - persistentvolumes
     verbs:
     - get
@@ -95,12 +102,6 @@ rules:
     - pods/eviction
     verbs:
     - create
-  - apiGroups:
-    - ""
-    resources:
-    - services
-    verbs:
-    - list
   - apiGroups:
     - apiextensions.k8s.io
     resourceNames:
@@ -393,6 +394,13 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - persistentvolumeclaims
+    - services
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - persistentvolumes
     verbs:
     - get
@@ -405,12 +413,6 @@ rules:
     verbs:
     - list
     - watch
-  - apiGroups:
-    - ""
-    resources:
-    - services
-    verbs:
-    - list
   - apiGroups:
     - apiextensions.k8s.io
     resourceNames:
@@ -641,6 +643,13 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - persistentvolumeclaims
+    - services
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - persistentvolumes
     verbs:
     - get
@@ -653,12 +662,6 @@ rules:
     verbs:
     - list
     - watch
-  - apiGroups:
-    - ""
-    resources:
-    - services
-    verbs:
-    - list
   - apiGroups:
     - apiextensions.k8s.io
     resourceNames:

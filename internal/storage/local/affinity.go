@@ -3,6 +3,7 @@ package local
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -15,9 +16,18 @@ var nodeKey = regexp.MustCompile(`(?i)(^|[/.-])(node|host)[-_]?(name|id)?$|^meta
 
 func isLocal(pv *corev1.PersistentVolume) bool {
 	if pv.Spec.Local != nil || pv.Spec.HostPath != nil {
-		return true
+		return !onSharedFilesystem(pv)
 	}
 	return pv.Spec.CSI != nil && pinsOneNode(affinity(pv))
+}
+
+// onSharedFilesystem recognises the volumes of Rancher's local-path provisioner
+// under sharedFileSystemPath. It gives every other volume a node affinity.
+func onSharedFilesystem(pv *corev1.PersistentVolume) bool {
+	by := pv.Annotations["pv.kubernetes.io/provisioned-by"]
+	// Older versions lack this annotation, and are known by their default names.
+	_, annotated := pv.Annotations["local.path.provisioner/selected-node"]
+	return affinity(pv) == nil && (annotated || by == "rancher.io/local-path" || strings.HasSuffix(by, "local-path-provisioner"))
 }
 
 func affinity(pv *corev1.PersistentVolume) *corev1.NodeSelector {

@@ -66,6 +66,11 @@ func (d *Driver) Judge(ctx context.Context, volumes []corev1.PersistentVolume) (
 	}
 	for i := range volumes {
 		pv := &volumes[i]
+		if scratch, err := locator.ephemeral(ctx, pv); err != nil {
+			return storage.Report{}, fmt.Errorf("find the pod of PersistentVolume %s: %w", pv.Name, err)
+		} else if scratch {
+			continue
+		}
 		nodes, err := locator.locate(ctx, pv)
 		if err != nil {
 			return storage.Report{}, fmt.Errorf("find the node of PersistentVolume %s: %w", pv.Name, err)
@@ -125,11 +130,14 @@ func member(node string, refusal *finding.Finding) storage.Member {
 	return storage.Member{Domain: node, Ready: true, Evacuating: true, Refusal: refusal}
 }
 
-// holdsData is false for a volume that was never bound.
+// holdsData is false for a volume that was never bound, and for one whose owner
+// has asked for its deletion by deleting the claim.
 func holdsData(pv *corev1.PersistentVolume) bool {
 	switch pv.Status.Phase {
-	case corev1.VolumeBound, corev1.VolumeReleased, corev1.VolumeFailed:
+	case corev1.VolumeBound:
 		return true
+	case corev1.VolumeReleased, corev1.VolumeFailed:
+		return !deletedWithClaim(pv)
 	case corev1.VolumeAvailable:
 		// The claim's UID is written on binding, a moment before the phase.
 		return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID != ""

@@ -85,14 +85,9 @@ func (l *locator) mounting(ctx context.Context, pv *corev1.PersistentVolume) ([]
 	if claim == nil || released(pv) {
 		return nil, nil
 	}
-	pods, ok := l.pods[claim.Namespace]
-	if !ok {
-		var err error
-		pods, err = kubeapi.List[corev1.Pod](ctx, l.api, corev1.SchemeGroupVersion.WithKind("Pod"), client.InNamespace(claim.Namespace))
-		if err != nil {
-			return nil, err
-		}
-		l.pods[claim.Namespace] = pods
+	pods, err := l.podsIn(ctx, claim.Namespace)
+	if err != nil {
+		return nil, err
 	}
 	var nodes []string
 	for i := range pods {
@@ -103,11 +98,19 @@ func (l *locator) mounting(ctx context.Context, pv *corev1.PersistentVolume) ([]
 	return nodes, nil
 }
 
+func (l *locator) podsIn(ctx context.Context, namespace string) ([]corev1.Pod, error) {
+	if pods, ok := l.pods[namespace]; ok {
+		return pods, nil
+	}
+	pods, err := kubeapi.List[corev1.Pod](ctx, l.api, corev1.SchemeGroupVersion.WithKind("Pod"), client.InNamespace(namespace))
+	if err == nil {
+		l.pods[namespace] = pods
+	}
+	return pods, err
+}
+
 func usesClaim(pod *corev1.Pod, claim string) bool {
 	return slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		if v.Ephemeral != nil {
-			return pod.Name+"-"+v.Name == claim
-		}
-		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim
+		return isEphemeralClaim(pod, v, claim) || (v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim)
 	})
 }

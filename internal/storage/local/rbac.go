@@ -1,3 +1,3 @@
 package local
 
-// +kubebuilder:rbac:groups="",resources=nodes;pods;persistentvolumes,verbs=list
+// +kubebuilder:rbac:groups="",resources=nodes;pods;persistentvolumes;persistentvolumeclaims,verbs=list
