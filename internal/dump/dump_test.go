@@ -1,8 +1,6 @@
 package dump
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -109,7 +107,7 @@ func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 		jsonA + "\n\n{\n\"a\": x}":                                             "line 4: invalid character 'x'",
 		"[" + jsonA + `,{"apiVersion":"v1","kind":"Pod"}]`:                     "item 2 is a Pod without metadata.name",
 		`{"apiVersion":"v1","kind":"NodeList","metadata":{"continue":"more"}}`: "only one page",
-		"\x1f\x8b\x08\x00\x00":                                                 "not text",
+		"\xfd7zXZ\x00\x00\x04":                                                 "not text",
 		"[[[[[[[]]]]]]]":                                                       "nested too deeply",
 	} {
 		if _, err := Read("-", strings.NewReader(text), scheme.Scheme); err == nil || !strings.Contains(err.Error(), want) {
@@ -128,28 +126,19 @@ func TestMalformedObjectIsNamedWhenListed(t *testing.T) {
 func TestLimitCoversAllFilesTogether(t *testing.T) {
 	d := newDump(scheme.Scheme)
 	d.room = int64(len(nodeA) + len(nodeB) - 1)
-	if err := d.add("a.yaml", strings.NewReader(nodeA)); err != nil {
+	if err := d.addInput("a.yaml", strings.NewReader(nodeA)); err != nil {
 		t.Fatal(err)
 	}
-	if err := d.add("b.yaml", strings.NewReader(nodeB)); err == nil || !strings.Contains(err.Error(), "b.yaml takes the dump over the limit") {
+	if err := d.addInput("b.yaml", strings.NewReader(nodeB)); err == nil || !strings.Contains(err.Error(), "b.yaml takes the dump over the limit") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestFolderIsReadButForHiddenAndOtherFiles(t *testing.T) {
-	dir := t.TempDir()
-	for name, text := range map[string]string{
+	dir := folder(t, map[string]string{
 		"a.YAML": nodeA, "more/b.json": jsonB, "version.json": `{"serverVersion":{"gitVersion":"v1.34.3"}}`,
 		"empty.yml": "", "logs.txt": "{", "._a.yaml": "\x00", ".git/c.json": "{",
-	} {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	})
 	d, err := Read(dir, nil, scheme.Scheme)
 	if err != nil {
 		t.Fatal(err)

@@ -3,12 +3,12 @@ package dump
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // maxNesting bounds lists within lists, each level of which is parsed anew.
@@ -19,96 +19,173 @@ type envelope struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Namespace string            `json:"namespace"`
-		Name      string            `json:"name"`
-		Labels    map[string]string `json:"labels"`
-		Continue  string            `json:"continue"`
+		Namespace       string            `json:"namespace"`
+		Name            string            `json:"name"`
+		Labels          map[string]string `json:"labels"`
+		ResourceVersion string            `json:"resourceVersion"`
+		Continue        string            `json:"continue"`
 	} `json:"metadata"`
-	Items         []json.RawMessage `json:"items"`
-	ServerVersion struct {
-		GitVersion string `json:"gitVersion"`
-	} `json:"serverVersion"`
+	// Items is nil only if the key is absent.
+	Items json.RawMessage `json:"items"`
+	// Message is that of a Status.
+	Message json.RawMessage `json:"message"`
 }
 
-// addValue adds an object, or what a list holds. The items of a typed list
-// leave out their kind, which is then the implied one.
-func (d *Dump) addValue(data []byte, implied schema.GroupVersionKind, place string, depth int) error {
-	var e envelope
-	var err error
-	switch {
-	case depth > maxNesting:
-		return fmt.Errorf("%s: lists are nested too deeply", place)
-	case string(data) == "null":
-		return nil
-	case data[0] == '[':
-		e.APIVersion, e.Kind = "v1", "List"
-		err = kjson.Unmarshal(data, &e.Items)
-	case data[0] == '{':
-		err = kjson.Unmarshal(data, &e)
-	default:
-		return fmt.Errorf("%s is not a Kubernetes object. Give kubectl get the flag -o yaml or -o json", place)
+// A value is a document, or an item of a list.
+type value struct {
+	document
+	file  *file
+	place string
+	depth int
+	// implied is the kind of an item that leaves its own out.
+	implied schema.GroupVersionKind
+	// pods collects the pods of the list that the value is an item of.
+	pods *[]types.NamespacedName
+}
+
+func (d *Dump) addDocument(f *file, doc document) (err error) {
+	place := fmt.Sprintf("%s: document at line %d", f.name, doc.line)
+	if fromRancher(doc.json) {
+		if doc.json, err = restoreEmptyValues(doc.json); err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", place, err)
+	return d.addValue(value{document: doc, file: f, place: place})
+}
+
+// addValue adds an object, or what a list holds. A value that is neither is noted
+// in its file. A broken object is an error.
+func (d *Dump) addValue(v value) error {
+	switch {
+	case v.depth > maxNesting:
+		v.file.noteForeign("%s: lists are nested too deeply", v.place)
+		return nil
+	case string(v.json) == "null":
+		return nil
+	case v.json[0] == '[':
+		return d.addList(v, envelope{Items: v.json}, schema.GroupVersionKind{})
+	case v.json[0] != '{':
+		v.file.noteForeign("%s is not a Kubernetes object. Give kubectl get the flag -o yaml or -o json", v.place)
+		return nil
+	}
+	var e envelope
+	// A field of the wrong type leaves the others decoded.
+	if err := kjson.Unmarshal(v.json, &e); err != nil {
+		v.file.useful = v.file.useful || (e.APIVersion != "" && e.Kind != "")
+		v.file.noteForeign("%s: %w", v.place, err)
+		return nil
 	}
 	kind := schema.FromAPIVersionAndKind(e.APIVersion, e.Kind)
 	if e.APIVersion == "" && e.Kind == "" {
-		kind = implied
+		kind = v.implied
 	}
 	switch {
-	case kind.Kind == "" && e.ServerVersion.GitVersion != "":
-		d.ServerVersion = e.ServerVersion.GitVersion
-		return nil
-	case kind.Kind == "" && e.Items != nil:
-		// kubectl prints a list's kind after its items.
-		return fmt.Errorf("%s has items but no kind. Was the file cut short?", place)
 	case kind.Kind == "" || kind.Version == "":
-		return fmt.Errorf("%s is not a Kubernetes object: it needs an apiVersion and a kind", place)
+		return d.addKindless(v, e)
+	case e.Metadata.Name == "" || (e.Items != nil && strings.HasSuffix(kind.Kind, "List")):
+		return d.addNameless(v, e, kind)
 	case d.misspelled(kind):
-		return fmt.Errorf("%s: apiVersion %q with kind %q is misspelled", place, e.APIVersion, e.Kind)
-	case strings.HasSuffix(kind.Kind, "List") && (e.Items != nil || e.Metadata.Name == ""):
-		return d.addList(e, kind, place, depth)
-	case e.Metadata.Name == "":
-		return fmt.Errorf("%s is a %s without metadata.name", place, kind.Kind)
+		return misspelling(v, e)
+	case kind.Kind == "Node" && strings.Contains(e.Metadata.Name, redacted):
+		// Nodes that are named for their addresses would all pass for one.
+		return fmt.Errorf("%s is a Node whose name was redacted. Collect the bundle with --redact=false", v.place)
 	}
-	key := types.NamespacedName{Namespace: e.Metadata.Namespace, Name: e.Metadata.Name}
-	d.note(kind)[key] = object{json: data, labels: e.Metadata.Labels, place: place}
+	d.addObject(v, e, kind)
 	return nil
 }
 
-func (d *Dump) addList(list envelope, kind schema.GroupVersionKind, place string, depth int) error {
+func misspelling(v value, e envelope) error {
+	return fmt.Errorf("%s: apiVersion %q with kind %q is misspelled", v.place, e.APIVersion, e.Kind)
+}
+
+// addKindless adds a version, or a list that a program saved without its kind.
+func (d *Dump) addKindless(v value, e envelope) error {
+	if e.Kind == "" && e.Items != nil {
+		// YAML has a list's apiVersion before its items, and its kind and metadata
+		// after them.
+		if e.APIVersion != "" || (!v.wasJSON && e.Metadata.ResourceVersion == "") {
+			v.file.useful = v.file.useful || e.APIVersion != "" || !kindOfFile(v.file.name).Empty()
+			v.file.noteForeign("%s has items but no kind. Was the file cut short?", v.place)
+			return nil
+		}
+		return d.addList(v, e, schema.GroupVersionKind{})
+	}
+	if version := serverVersion(v.file, v.json); version != "" && v.depth == 0 {
+		d.ServerVersion, v.file.useful = version, true
+		return nil
+	}
+	v.file.noteForeign("%s is not a Kubernetes object: it needs an apiVersion and a kind", v.place)
+	return nil
+}
+
+// addNameless adds a list. Whatever else has a kind and no name is a broken
+// object, a refusal, or some program's configuration.
+func (d *Dump) addNameless(v value, e envelope, kind schema.GroupVersionKind) error {
+	named, list := d.builtIn(kind)
+	switch {
+	case e.Items != nil && d.misspelled(kind):
+		return misspelling(v, e)
+	case list || (e.Items != nil && strings.HasSuffix(kind.Kind, "List")):
+		v.file.useful = true
+		return d.addList(v, e, kind)
+	case e.Items != nil:
+		return fmt.Errorf("%s has items, but its kind is %q. Was the file cut short?", v.place, kind.Kind)
+	case kind.Kind == "Status" && e.Message != nil:
+		v.file.noteForeign("%s is an error from the API server: %s", v.place, e.Message)
+	default:
+		v.file.useful = v.file.useful || (named && e.Kind != "")
+		v.file.noteForeign("%s is a %s without metadata.name", v.place, kind.Kind)
+	}
+	return nil
+}
+
+// addList adds the items of a list of some kind, or of none.
+func (d *Dump) addList(v value, list envelope, kind schema.GroupVersionKind) error {
 	if list.Metadata.Continue != "" {
-		return fmt.Errorf("%s is only one page of a list. Use kubectl get, which joins the pages", place)
+		return fmt.Errorf("%s is only one page of a list. Use kubectl get, which joins the pages", v.place)
 	}
-	var implied schema.GroupVersionKind
-	if kind.Kind != "List" {
-		implied = kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List"))
-		d.note(implied)
+	var items []json.RawMessage
+	if list.Items != nil && kjson.Unmarshal(list.Items, &items) != nil {
+		v.file.noteForeign("%s: its items are not a list. Was the file cut short?", v.place)
+		return nil
 	}
-	for i, item := range list.Items {
-		if len(item) == 0 {
+	var pods []types.NamespacedName
+	item := value{document: v.document, file: v.file, depth: v.depth + 1, implied: kindOfFile(v.file.name), pods: &pods}
+	typed := kind.Kind != "" && kind.Kind != "List"
+	if typed {
+		item.implied = kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List"))
+		d.note(item.implied)
+	}
+	// An empty array is how older bundles say that there are none.
+	v.file.useful = v.file.useful || (len(items) == 0 && !item.implied.Empty())
+	for i, data := range items {
+		if len(data) == 0 {
 			continue
 		}
-		if err := d.addValue(item, implied, fmt.Sprintf("%s, item %d", place, i+1), depth+1); err != nil {
+		item.json, item.place = data, fmt.Sprintf("%s, item %d", v.place, i+1)
+		if err := d.addValue(item); err != nil {
 			return err
 		}
 	}
+	d.scope.notePods(v.file, typed && item.implied == podKind(), pods)
+	if typed {
+		v.file.stream.noteList(kind.Kind, pods)
+	}
 	return nil
 }
 
-// misspelled catches a kind that no API server would print. Taken for a kind
-// that we do not read, its object would silently drop out of the plan.
-func (d *Dump) misspelled(kind schema.GroupVersionKind) bool {
-	if d.Has(kind) || d.scheme.Recognizes(kind) {
-		return false
+// addObject keeps the newer of two copies. must-gather saves each pod twice, some
+// time apart, and a bundle may hold the manifest that an object was made from.
+func (d *Dump) addObject(v value, e envelope, kind schema.GroupVersionKind) {
+	v.file.useful = true
+	key := types.NamespacedName{Namespace: e.Metadata.Namespace, Name: e.Metadata.Name}
+	if kind == podKind() && v.pods != nil {
+		*v.pods = append(*v.pods, key)
 	}
-	for known := range d.scheme.KnownTypes(kind.GroupVersion()) {
-		if strings.EqualFold(known, kind.Kind) {
-			return true
-		}
+	revision, _ := strconv.ParseUint(e.Metadata.ResourceVersion, 10, 64)
+	if objects := d.note(kind); revision >= objects[key].revision {
+		objects[key] = object{json: v.json, labels: e.Metadata.Labels, revision: revision, place: v.place}
 	}
-	return validation.IsDNS1035Label(strings.ToLower(kind.Kind)) != nil || validation.IsDNS1035Label(kind.Version) != nil ||
-		(kind.Group != "" && validation.IsDNS1123Subdomain(kind.Group) != nil)
 }
 
 // note records a trace of a kind, and returns its objects.

@@ -7,6 +7,8 @@ import (
 	"os"
 
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/replank/replank/internal/textfile"
 )
 
 // maxOneBytes is more than the API server would store of one object.
@@ -27,7 +29,11 @@ func ReadOne(path string, into any) error {
 	if len(data) > maxOneBytes {
 		return fmt.Errorf("the file is over the limit of %d MiB", maxOneBytes>>20)
 	}
-	documents, err := parse(data)
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return err
+	}
+	documents, err := parse(text)
 	if err != nil {
 		return err
 	}

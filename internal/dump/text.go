@@ -17,15 +17,14 @@ import (
 type document struct {
 	json []byte
 	line int
+	// wasJSON means that the document is whole. YAML can be cut at any line, and
+	// still parse.
+	wasJSON bool
 }
 
 type section textfile.Section
 
-func parse(data []byte) ([]document, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
+func parse(text []byte) ([]document, error) {
 	var documents []document
 	for _, s := range textfile.Split(text) {
 		read := section(s).yaml
@@ -42,6 +41,9 @@ func parse(data []byte) ([]document, error) {
 }
 
 func (s section) yaml() ([]document, error) {
+	if data, ok := parseRedacted(s.Text); ok {
+		return []document{{json: data, line: s.Line}}, nil
+	}
 	// Two dumps joined without a marker repeat their keys. A lenient parser
 	// would drop the first.
 	data, err := yaml.YAMLToJSONStrict(s.Text)
@@ -78,7 +80,7 @@ func (s section) json() ([]document, error) {
 		start := int(decoder.InputOffset())
 		switch err := decoder.Decode(&value); {
 		case err == nil:
-			documents = append(documents, document{json: value, line: lineAt(int(decoder.InputOffset()) - len(value))})
+			documents = append(documents, document{json: value, line: lineAt(int(decoder.InputOffset()) - len(value)), wasJSON: true})
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case errors.Is(err, io.ErrUnexpectedEOF):

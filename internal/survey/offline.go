@@ -25,7 +25,8 @@ import (
 )
 
 const (
-	builtInKinds  = "nodes,pods,daemonsets,deployments,hpa,poddisruptionbudgets,persistentvolumes,volumeattachments,csidrivers"
+	builtInKinds = "nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,hpa,poddisruptionbudgets," +
+		"services,validatingwebhookconfigurations,persistentvolumes,volumeattachments,csidrivers"
 	longhornKinds = "nodes.longhorn.io,volumes.longhorn.io,replicas.longhorn.io,engines.longhorn.io,settings.longhorn.io"
 
 	// DumpCommand makes a full dump of a cluster, but for its storage system.
@@ -45,11 +46,10 @@ func Offline(ctx context.Context, d *dump.Dump, scheme *runtime.Scheme, opts clo
 	if err := b.sketchPools(nodes, opts); err != nil {
 		return nil, err
 	}
-	for _, kind := range otherKinds() {
-		if err := b.putDumped(ctx, d, kind); err != nil {
-			return nil, err
-		}
+	if err := b.putDumped(ctx, d); err != nil {
+		return nil, err
 	}
+	b.noteNamespaces(d)
 	if err := b.putRolls(ctx); err != nil {
 		return nil, err
 	}
@@ -58,8 +58,9 @@ func Offline(ctx context.Context, d *dump.Dump, scheme *runtime.Scheme, opts clo
 	}
 	if b.Snapshot.ServerVersion = d.ServerVersion; d.ServerVersion == "" {
 		b.unchecked("NoServerVersion", "The dump does not tell the API server's version, so version skew was not checked.",
-			"Add the output of `kubectl version -o yaml` to it, after a line of ---.")
+			"Add the output of `kubectl version -o yaml` to it, after a line of --- or as a .yaml file in its folder.")
 	}
+	b.notePassedOver(d)
 	return &b.Result, nil
 }
 
@@ -88,33 +89,28 @@ func (b *builder) sketchPools(nodes []corev1.Node, opts clouds.Options) error {
 	return nil
 }
 
-func (b *builder) putDumped(ctx context.Context, d *dump.Dump, of runtime.Object) error {
-	kind, err := apiutil.GVKForObject(of, b.scheme)
-	if err != nil {
-		return err
+// putDumped puts the dump's objects of the built-in kinds, and says what the
+// absence of a kind leaves unjudged.
+func (b *builder) putDumped(ctx context.Context, d *dump.Dump) error {
+	var missing []string
+	for _, of := range otherKinds() {
+		kind, err := apiutil.GVKForObject(of, b.scheme)
+		if err != nil {
+			return err
+		}
+		if !d.Has(kind) {
+			missing = append(missing, kind.Kind)
+		} else if err := b.put(ctx, of); err != nil {
+			return err
+		}
 	}
-	if d.Has(kind) {
-		return b.put(ctx, of)
+	b.Snapshot.NoDaemonSets = slices.Contains(missing, "DaemonSet")
+	b.Snapshot.NoWebhooks = slices.Contains(missing, "ValidatingWebhookConfiguration")
+	for _, kind := range missing {
+		if loss := b.lossWithout(kind); loss != "" {
+			b.unchecked("NotInDump", fmt.Sprintf("The dump has no %ss, so %s.", kind, loss), fullDumpRemedy)
+		}
 	}
-	loss := "they were not checked"
-	switch kind.Kind {
-	case "Deployment", "HorizontalPodAutoscaler":
-		// They matter only to a Deployment that has asked to be scaled up.
-		return nil
-	case "Pod":
-		loss = "nothing is known of the workloads to move"
-	case "DaemonSet":
-		b.Snapshot.NoDaemonSets = true
-		loss = "their pods are taken to have a live owner"
-	case "PodDisruptionBudget":
-		loss = "a budget that never opens would go unnoticed"
-	case "PersistentVolume":
-		loss = "sole copies of data and the zones of volumes were not checked"
-	case "VolumeAttachment":
-		loss = "attached volumes were not checked"
-	}
-	b.unchecked("NotInDump", fmt.Sprintf("The dump has no %ss, so %s.", kind.Kind, loss),
-		"If the cluster has any, make a full dump: `"+DumpCommand+"`")
 	return nil
 }
 

@@ -26,6 +26,27 @@ func (s Section) Bracketed() bool {
 // Decode returns UTF-8 with Unix line ends. A redirect in Windows
 // PowerShell writes UTF-16.
 func Decode(data []byte) ([]byte, error) {
+	text, err := DecodeUnchecked(data)
+	if err == nil {
+		err = Check(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return text, nil
+}
+
+// Check returns an error if what DecodeUnchecked returned is binary data.
+func Check(text []byte) error {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return errors.New("this is not text. If it is compressed or an archive, unpack it first")
+	}
+	return nil
+}
+
+// DecodeUnchecked is Decode for a file with parts, such as logs, that may hold
+// any bytes. The caller removes those parts, and then calls Check.
+func DecodeUnchecked(data []byte) ([]byte, error) {
 	assumed := unicode.UTF8
 	if len(data) > 1 && data[0] != 0 && data[1] == 0 {
 		assumed = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
@@ -33,9 +54,6 @@ func Decode(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(assumed.NewDecoder()), data)
 	if err != nil {
 		return nil, err
-	}
-	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, errors.New("this is not text. If it is compressed or an archive, unpack it first")
 	}
 	// Files that were joined keep their byte order marks.
 	for _, r := range [][2]string{{"\r\n", "\n"}, {"\r", "\n"}, {"\n\ufeff", "\n"}} {

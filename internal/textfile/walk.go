@@ -10,9 +10,25 @@ import (
 	"strings"
 )
 
+// IsYAMLOrJSON reports whether a file's name ends in .yaml, .yml or .json.
+func IsYAMLOrJSON(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
 // Walk visits a file, or every .yaml, .yml and .json file under a folder but for
 // hidden ones.
 func Walk(path string, visit func(name string) error) error {
+	return WalkAll(path, func(name string) error {
+		if name != path && !IsYAMLOrJSON(name) {
+			return nil
+		}
+		return visit(name)
+	})
+}
+
+// WalkAll visits a file, or every file under a folder but for hidden ones. Only
+// the former is visited under the name path.
+func WalkAll(path string, visit func(name string) error) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s does not exist", path)
@@ -33,7 +49,7 @@ func Walk(path string, visit func(name string) error) error {
 		if hidden && entry.IsDir() {
 			return filepath.SkipDir
 		}
-		if hidden || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+		if hidden || entry.IsDir() {
 			return nil
 		}
 		return visit(name)

@@ -1,0 +1,36 @@
+package dump
+
+import (
+	"encoding/json"
+	"path/filepath"
+)
+
+// serverVersion returns the API server's version, if a document without a kind
+// tells it.
+func serverVersion(f *file, data []byte) string {
+	type info struct{ Major, GitVersion string }
+	var doc struct {
+		// ServerVersion is from `kubectl version`.
+		ServerVersion info
+		// Info is from troubleshoot.sh's cluster_version.json.
+		Info info
+		// These are from the metadata.yaml of Rancher's and Longhorn's bundles.
+		BundleVersion, KubernetesVersion string
+		// These are the API server's own answer at /version.
+		Major, GitVersion string
+	}
+	if json.Unmarshal(data, &doc) != nil {
+		return ""
+	}
+	// Many other programs print their versions in the API server's form.
+	switch name := filepath.Base(f.name); {
+	case doc.BundleVersion != "":
+		return doc.KubernetesVersion
+	case name == "cluster_version.json" && doc.Info.GitVersion != "":
+		return doc.Info.GitVersion
+	case doc.Major == "1" && (!f.inBundle || name == "version.json"):
+		return doc.GitVersion
+	default:
+		return doc.ServerVersion.GitVersion
+	}
+}
