@@ -51,6 +51,9 @@ func storageNeeds(systems map[string]storage.Report) []Need {
 			needs = append(needs,
 				Need{Group: v1alpha1.Group, Resource: "zfspools", Verbs: []string{"watch", "patch"}},
 				Need{Group: v1alpha1.Group, Resource: "zfspools", Subresource: "status", Verbs: []string{"update"}})
+		case strings.HasPrefix(name, mayastor.Name+"/"):
+			in("", "persistentvolumeclaims", "patch", "delete")
+			in("", "pods", "delete")
 		case name == mayastor.Name:
 			needs = append(needs, Need{Resource: "services", Subresource: "proxy", Verbs: []string{"update", "delete"}, locate: mayastor.Namespace})
 		}

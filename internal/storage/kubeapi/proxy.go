@@ -20,20 +20,30 @@ const (
 	maxReply     = 64 << 20
 )
 
-// A Proxy sends an HTTP request to a Service, through the API server. An answer
-// of any status is no error. After an error it may or may not have arrived.
+// A Proxy sends an HTTP request to a Service or a pod, through the API server. An
+// answer of any status is no error. After an error it may or may not have arrived.
 type Proxy func(ctx context.Context, request Request) (Reply, error)
 
-// A Request is for one named port of a Service.
+// A Request is for one named port of a Service, or for a port of a pod.
 type Request struct {
 	Namespace, Service, Port string
-	Method                   string
+	// Pod, if set, is asked in place of a Service. Its Port is a number.
+	Pod    string
+	Method string
 	// Path holds the segments. The API server rewrites escaped slashes, so none
 	// may contain a slash.
 	Path  []string
 	Query url.Values
 	// Body is JSON, or nil.
 	Body []byte
+}
+
+// target returns the resource and the name of the Service or the pod.
+func (r Request) target() (resource, name string) {
+	if r.Pod != "" {
+		return "pods", r.Pod
+	}
+	return "services", r.Service
 }
 
 // A Reply is the Service's answer, or the API server's refusal.
@@ -60,14 +70,16 @@ func newProxy(config *rest.Config) (Proxy, error) {
 	return func(ctx context.Context, r Request) (Reply, error) {
 		reply, err := send(ctx, client, *server, r)
 		if err != nil {
-			return Reply{}, fmt.Errorf("%s /%s on Service %s/%s: %w", r.Method, strings.Join(r.Path, "/"), r.Namespace, r.Service, err)
+			resource, name := r.target()
+			return Reply{}, fmt.Errorf("%s /%s on %s/%s in namespace %s: %w", r.Method, strings.Join(r.Path, "/"), resource, name, r.Namespace, err)
 		}
 		return reply, nil
 	}, nil
 }
 
 func send(ctx context.Context, client *http.Client, target url.URL, r Request) (Reply, error) {
-	segments := slices.Concat([]string{"api", "v1", "namespaces", r.Namespace, "services", r.Service + ":" + r.Port, "proxy"}, r.Path)
+	resource, name := r.target()
+	segments := slices.Concat([]string{"api", "v1", "namespaces", r.Namespace, resource, name + ":" + r.Port, "proxy"}, r.Path)
 	if slices.ContainsFunc(segments, func(s string) bool { return s == "" || s == "." || s == ".." || strings.Contains(s, "/") }) {
 		return Reply{}, errors.New("a part of the path is empty, or would lead elsewhere")
 	}

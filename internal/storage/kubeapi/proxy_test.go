@@ -34,12 +34,16 @@ func TestProxyStaysOnItsService(t *testing.T) {
 	if reply, err := api.Proxy(t.Context(), request); err != nil || reply.Status != http.StatusTemporaryRedirect {
 		t.Errorf("got %+v and %v, want the redirect itself", reply, err)
 	}
+	if _, err := api.Proxy(t.Context(), kubeapi.Request{Namespace: "ns", Pod: "etcd-0", Port: "2379", Method: http.MethodGet, Path: []string{"health"}}); err != nil {
+		t.Error(err)
+	}
 	close(seen)
+	want := []string{"PUT /prefix/api/v1/namespaces/ns/services/rest:http/proxy/v0/x%3Fy?a=b%26c", "GET /prefix/api/v1/namespaces/ns/pods/etcd-0:2379/proxy/health"}
 	var got []string
 	for line := range seen {
 		got = append(got, line)
 	}
-	if diff := cmp.Diff([]string{"PUT /prefix/api/v1/namespaces/ns/services/rest:http/proxy/v0/x%3Fy?a=b%26c"}, got); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("requests (-want +got):\n%s", diff)
 	}
 }
