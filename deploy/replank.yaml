@@ -182,6 +182,14 @@ rules:
   - apiGroups:
     - longhorn.io
     resources:
+    - backingimages
+    - settings
+    - volumeattachments
+    verbs:
+    - list
+  - apiGroups:
+    - longhorn.io
+    resources:
     - engines
     verbs:
     - list
@@ -203,12 +211,6 @@ rules:
     - delete
     - list
     - watch
-  - apiGroups:
-    - longhorn.io
-    resources:
-    - settings
-    verbs:
-    - list
   - apiGroups:
     - longhorn.io
     resources:
@@ -480,6 +482,14 @@ rules:
   - apiGroups:
     - longhorn.io
     resources:
+    - backingimages
+    - settings
+    - volumeattachments
+    verbs:
+    - list
+  - apiGroups:
+    - longhorn.io
+    resources:
     - engines
     verbs:
     - list
@@ -498,12 +508,6 @@ rules:
     verbs:
     - list
     - watch
-  - apiGroups:
-    - longhorn.io
-    resources:
-    - settings
-    verbs:
-    - list
   - apiGroups:
     - longhorn.io
     resources:
@@ -729,6 +733,14 @@ rules:
   - apiGroups:
     - longhorn.io
     resources:
+    - backingimages
+    - settings
+    - volumeattachments
+    verbs:
+    - list
+  - apiGroups:
+    - longhorn.io
+    resources:
     - engines
     verbs:
     - list
@@ -747,12 +759,6 @@ rules:
     verbs:
     - list
     - watch
-  - apiGroups:
-    - longhorn.io
-    resources:
-    - settings
-    verbs:
-    - list
   - apiGroups:
     - longhorn.io
     resources:

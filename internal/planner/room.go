@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,21 +19,45 @@ func (j *judge) homeless(system *snapshot.System, node string) *storage.Volume {
 		return nil
 	}
 	members := slices.Sorted(maps.Keys(system.Members))
-	used := map[string]int64{}
+	taken := bookings{}
 	for _, v := range system.VolumesOn(node) {
 		moved := slices.ContainsFunc(v.Copies, func(c storage.Copy) bool { return c.Node == node && c.Fate == storage.Moved })
 		if !moved || j.movedAlready(v, node) {
 			continue
 		}
-		at := slices.IndexFunc(members, func(name string) bool {
-			return system.Members[name].Free-used[name] >= v.Size && j.canHost(system, v, name, node)
+		placed := slices.ContainsFunc(members, func(name string) bool {
+			return j.canHost(system, v, name, node) && taken.book(name, system.Members[name], v)
 		})
-		if at < 0 {
+		if !placed {
 			return v
 		}
-		used[members[at]] += v.Size
 	}
 	return nil
+}
+
+// bookings holds the room that a trial placement has taken on each disk.
+type bookings map[diskOf]struct{ size, used int64 }
+
+type diskOf struct {
+	node  string
+	index int
+}
+
+// book takes room for one copy on the first of a member's disks that has it.
+func (b bookings) book(node string, member storage.Member, v *storage.Volume) bool {
+	disks := member.Disks
+	if len(disks) == 0 {
+		disks = []storage.Disk{{Free: member.Free, Unused: math.MaxInt64, Classes: []string{v.Class}}}
+	}
+	for i, disk := range disks {
+		taken := b[diskOf{node, i}]
+		taken.size, taken.used = taken.size+v.Size, taken.used+v.Used
+		if taken.size <= disk.Free && taken.used <= disk.Unused && slices.Contains(disk.Classes, v.Class) {
+			b[diskOf{node, i}] = taken
+			return true
+		}
+	}
+	return false
 }
 
 // movedAlready reports whether the volume has enough copies elsewhere, whole or
@@ -127,8 +152,11 @@ func (r *rollPlan) lastHost(node *snapshot.Node) *wait {
 }
 
 func noRoom(system *snapshot.System, v *storage.Volume, node string) *wait {
-	return waitf("NoRoomForCopies", "%s: no other node can take the copy of %s that is on node %s", system.Name, v.Name, node).
-		remedyf("Roll with --max-surge, so that the new node comes first.")
+	w := waitf("NoRoomForCopies", "%s: no other node can take the copy of %s that is on node %s", system.Name, v.Name, node)
+	if v.Class != "" {
+		return w.remedyf("It needs room on %s. Add that to another node, or roll with --max-surge and see that the new node has it.", v.Class)
+	}
+	return w.remedyf("Roll with --max-surge, so that the new node comes first.")
 }
 
 // needsSuccessor reports whether some copy on the node has no sure place to go.

@@ -12,6 +12,9 @@ type Member struct {
 	// bytes.
 	Accepts bool
 	Free    int64
+	// Disks, if the system tells them apart, takes the place of Free: a copy has
+	// to fit on one of them.
+	Disks []Disk
 	// Inherited means that the node's successor is to become a Ready member
 	// too, and is waited for.
 	Inherited bool
@@ -21,6 +24,12 @@ type Member struct {
 	// HoldsOthers says why, once this node is drained, those of other domains may
 	// have to wait until its machine is gone. It is empty if they need not.
 	HoldsOthers string
+	// DrainBlockers are the reasons why a drain of the node could not end well,
+	// which no consent lifts. The node is not cordoned while there is one. One that
+	// passes by itself is a Warning.
+	DrainBlockers []finding.Finding
+	// SuccessorWarnings say how the storage on a new node will differ from this one's.
+	SuccessorWarnings []finding.Finding
 
 	// Left measures what Evacuate has still to move off the node, in any unit.
 	// It changes while copying makes progress, and is 0 only when all is moved.
@@ -44,4 +53,14 @@ type Member struct {
 	Objection string
 	// Refusal is set if replank knows no safe way to replace the node.
 	Refusal *finding.Finding
+}
+
+// A Disk is one of a member's disks that takes new copies.
+type Disk struct {
+	// Free is how much of volumes' Size it can still promise.
+	Free int64
+	// Unused is how much of volumes' Used it can still store.
+	Unused int64
+	// Classes holds the Class of each volume that may be placed on it.
+	Classes []string
 }

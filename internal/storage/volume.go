@@ -1,6 +1,10 @@
 package storage
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/replank/replank/internal/finding"
+)
 
 // A Volume is anything that the system keeps in copies: a volume, a placement
 // group, or the membership of a quorum.
@@ -17,6 +21,11 @@ type Volume struct {
 	Copies []Copy
 	// Size is the room that one more copy needs, in bytes.
 	Size int64
+	// Used is how much of that is written. It matters only on a member with Disks.
+	Used int64
+	// Class names the Disks that can take a copy, in a phrase for messages such as
+	// "a block disk tagged ssd".
+	Class string
 	// OnePerDomain means that no two copies may share a failure domain.
 	OnePerDomain bool
 	// Stuck says why the system will not restore a missing copy by itself, and
@@ -32,6 +41,10 @@ type Copy struct {
 	// Healthy means whole and current. A copy that is being built is not.
 	Healthy bool
 	Fate    Fate
+	// Guard is set if the node cannot be drained while this copy is on it, so that
+	// giving the copy up is no way on. It blocks where the copy is Stranded, is not
+	// Healthy, or has nowhere to go.
+	Guard *finding.Finding
 }
 
 // Fate says what becomes of a copy when its node is replaced.

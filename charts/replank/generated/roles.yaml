@@ -271,6 +271,14 @@ rules:
 - apiGroups:
   - longhorn.io
   resources:
+  - backingimages
+  - settings
+  - volumeattachments
+  verbs:
+  - list
+- apiGroups:
+  - longhorn.io
+  resources:
   - engines
   verbs:
   - list
@@ -292,12 +300,6 @@ rules:
   - delete
   - list
   - watch
-- apiGroups:
-  - longhorn.io
-  resources:
-  - settings
-  verbs:
-  - list
 - apiGroups:
   - longhorn.io
   resources:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/internal/storage/kubeapi"
@@ -22,6 +23,9 @@ type cluster struct {
 	engines  []engine
 	// settings is nil if a dump lacks them.
 	settings settings
+	images   map[string]backingImage
+	// hosts holds the Kubernetes Nodes, where Longhorn takes anything from them.
+	hosts map[string]metav1.ObjectMeta
 }
 
 func (d *Driver) load(ctx context.Context) (*cluster, error) {
@@ -29,14 +33,10 @@ func (d *Driver) load(ctx context.Context) (*cluster, error) {
 		return nil, errTooOld
 	}
 	c := &cluster{nodes: map[string]*node{}, marks: map[string]nodeMark{}, replicas: map[string]*replica{}}
-	if err := c.loadNodes(ctx, d.api); err != nil {
-		return nil, err
-	}
-	if err := c.loadVolumes(ctx, d.api); err != nil {
-		return nil, err
-	}
-	if err := c.loadSettings(ctx, d.api); err != nil {
-		return nil, err
+	for _, load := range []func(context.Context, *kubeapi.API) error{c.loadNodes, c.loadVolumes, c.loadSettings, c.loadImages, c.loadTickets, c.loadHosts} {
+		if err := load(ctx, d.api); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
@@ -122,6 +122,15 @@ func list[T any](ctx context.Context, api *kubeapi.API, kind, namespace string) 
 	objects, err := kubeapi.List[T](ctx, api, gvk(kind), client.InNamespace(namespace))
 	if api.Offline() && kubeapi.NotInstalled(err) {
 		return nil, fmt.Errorf("%w. Add Longhorn's nodes, volumes, replicas, engines and settings to the dump", err)
+	}
+	return objects, err
+}
+
+// listIfInstalled lists a kind that an old Longhorn, or a dump, may lack.
+func listIfInstalled[T any](ctx context.Context, api *kubeapi.API, kind, namespace string) ([]T, error) {
+	objects, err := list[T](ctx, api, kind, namespace)
+	if kubeapi.NotInstalled(err) {
+		return nil, nil
 	}
 	return objects, err
 }

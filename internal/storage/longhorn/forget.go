@@ -83,6 +83,11 @@ func (d *Driver) removeNode(ctx context.Context, c *cluster, n *node, target sto
 	if reason := n.Status.Conditions.get("Ready").Reason; reason != "KubernetesNodeGone" && reason != "ManagerPodMissing" {
 		return nil
 	}
+	if c.marks[n.Name].Machine == target.Machine && c.holdsOnlyPinned(n.Name) {
+		// Those replicas were given up, and the node stays until their owner deletes
+		// the volumes. The mark would keep the roll waiting for that.
+		return d.patchNode(ctx, n, schedulingPatch{EvictionRequested: n.Spec.EvictionRequested && c.marks[n.Name].EvictionRequested}, nil)
+	}
 	for _, r := range c.replicas {
 		if r.Spec.Node == n.Name {
 			return nil
@@ -92,6 +97,12 @@ func (d *Driver) removeNode(ctx context.Context, c *cluster, n *node, target sto
 		return nil
 	}
 	return d.remove(ctx, nodeKind, n)
+}
+
+// holdsOnlyPinned reports whether a node has replicas, and only such as never move.
+func (c *cluster) holdsOnlyPinned(name string) bool {
+	held := slices.DeleteFunc(slices.Clone(c.volumes), func(v *replicaSet) bool { return len(v.on(name)) == 0 })
+	return len(held) > 0 && !slices.ContainsFunc(held, func(v *replicaSet) bool { return !v.pinned() })
 }
 
 // resetNode makes a Longhorn node usable by the next machine of its name.

@@ -171,7 +171,7 @@ func (m *model) syncDisks() {
 		}
 		disks := map[string]diskStatus{}
 		for name := range n.Spec.Disks {
-			disk := diskStatus{Conditions: inService(), UUID: m.diskIDs[n.Name], Maximum: 100 * gib, Replicas: map[string]int64{}}
+			disk := diskStatus{Conditions: inService(), UUID: m.diskIDs[n.Name], Maximum: 100 * gib, Available: 90 * gib, Replicas: map[string]int64{}}
 			if old, known := n.Status.Disks[name]; known && old.UUID != disk.UUID {
 				disks[name] = diskStatus{Conditions: outOfService("DiskFilesystemChanged"), UUID: old.UUID}
 				continue

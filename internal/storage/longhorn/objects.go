@@ -15,6 +15,9 @@ const (
 	replicaKind = "Replica"
 	engineKind  = "Engine"
 	settingKind = "Setting"
+
+	attachmentKind   = "VolumeAttachment"
+	backingImageKind = "BackingImage"
 )
 
 func gvk(kind string) schema.GroupVersionKind {
@@ -27,6 +30,7 @@ type node struct {
 		AllowScheduling   bool                `json:"allowScheduling"`
 		EvictionRequested bool                `json:"evictionRequested"`
 		Disks             map[string]diskSpec `json:"disks"`
+		Tags              []string            `json:"tags"`
 	} `json:"spec"`
 	Status struct {
 		Conditions conditions            `json:"conditions"`
@@ -50,6 +54,7 @@ type diskStatus struct {
 	Conditions    conditions       `json:"conditions"`
 	UUID          string           `json:"diskUUID"`
 	Maximum       int64            `json:"storageMaximum"`
+	Available     int64            `json:"storageAvailable"`
 	Scheduled     int64            `json:"storageScheduled"`
 	Replicas      map[string]int64 `json:"scheduledReplica"`
 	BackingImages map[string]int64 `json:"scheduledBackingImage"`
@@ -66,6 +71,9 @@ type volume struct {
 		ZoneSoftAntiAffinity string   `json:"replicaZoneSoftAntiAffinity"`
 		NodeSelector         []string `json:"nodeSelector"`
 		DiskSelector         []string `json:"diskSelector"`
+		BackingImage         string   `json:"backingImage"`
+		CloneMode            string   `json:"cloneMode"`
+		Standby              bool     `json:"Standby"`
 		DataLayout           struct {
 			Type string `json:"type"`
 		} `json:"dataLayout"`
@@ -74,6 +82,7 @@ type volume struct {
 		State      string     `json:"state"`
 		Robustness string     `json:"robustness"`
 		Node       string     `json:"currentNodeID"`
+		Restoring  bool       `json:"restoreRequired"`
 		ActualSize int64      `json:"actualSize"`
 		Conditions conditions `json:"conditions"`
 		Kubernetes struct {
@@ -103,6 +112,8 @@ type replica struct {
 		HealthyAt     string `json:"healthyAt"`
 		LastHealthyAt string `json:"lastHealthyAt"`
 		FailedAt      string `json:"failedAt"`
+		// CloneSource is set on a linked clone's replica from Longhorn 1.12.1 on.
+		CloneSource string `json:"linkedCloneSrcReplicaName"`
 	} `json:"spec"`
 }
 
@@ -122,6 +133,38 @@ type engine struct {
 type rebuild struct {
 	Running  bool  `json:"isRebuilding"`
 	Progress int64 `json:"progress"`
+}
+
+// An attachment has a ticket for each party that wants a volume attached. It has
+// the volume's name.
+type attachment struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Tickets map[string]ticket `json:"attachmentTickets"`
+	} `json:"spec"`
+}
+
+type ticket struct {
+	Type string `json:"type"`
+	Node string `json:"nodeID"`
+}
+
+type backingImage struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		NodeSelector []string `json:"nodeSelector"`
+		DiskSelector []string `json:"diskSelector"`
+		// Wanted has a key for each disk that is to have a copy, by UUID. It came
+		// with Longhorn 1.7, as did the eviction of backing images.
+		Wanted map[string]struct{} `json:"diskFileSpecMap"`
+	} `json:"spec"`
+	Status struct {
+		Files map[string]imageFile `json:"diskFileStatusMap"`
+	} `json:"status"`
+}
+
+type imageFile struct {
+	State string `json:"state"`
 }
 
 type setting struct {

@@ -34,7 +34,8 @@ func TestReportDescribesMembersPodsAndPatience(t *testing.T) {
 	m.set("storage-over-provisioning-percentage", "200")
 	m.set("replica-replenishment-wait-interval", "60")
 	report := m.read()
-	want := storage.Member{Domain: "zone-a", Ready: true, Accepts: true, Free: 120 * gib, Inherited: true, Left: 200}
+	want := storage.Member{Domain: "zone-a", Ready: true, Accepts: true, Inherited: true, Left: 200}
+	want.Disks = []storage.Disk{{Free: 120 * gib, Unused: 65*gib - 1, Classes: []string{"a filesystem disk"}}}
 	if diff := cmp.Diff(want, report.Members["a"]); diff != "" {
 		t.Errorf("member a (-want +got):\n%s", diff)
 	}
@@ -202,6 +203,7 @@ func TestVolumesWithNothingToLoseAreLeftOut(t *testing.T) {
 
 func TestStrictLocalVolumeIsStranded(t *testing.T) {
 	m := newModel(t)
+	m.set(drainPolicySetting, "always-allow")
 	m.addVolume("pinned", "d", "d")
 	editVolume("pinned", func(v *volume) { v.Spec.DataLocality = "strict-local" })(m)
 	if diff := cmp.Diff([]storage.Copy{{Node: "d", Healthy: true, Fate: storage.Stranded}}, m.volume("pinned").Copies); diff != "" {

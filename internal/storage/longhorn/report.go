@@ -28,10 +28,16 @@ func (c *cluster) report() storage.Report {
 		Patience: noticeTime + time.Duration(c.settings.number("replica-replenishment-wait-interval", 600))*time.Second,
 		Findings: c.findings(),
 	}
+	classes := c.classes()
 	for name, volumes := range c.volumesByNode() {
-		report.Members[name] = c.member(name, volumes)
+		report.Members[name] = c.member(name, volumes, classes)
 	}
 	for _, v := range c.volumes {
+		if name, blocker := v.engineBlocker(); blocker != nil && c.up(name) {
+			m := report.Members[name]
+			m.DrainBlockers = append(m.DrainBlockers, *blocker)
+			report.Members[name] = m
+		}
 		switch {
 		case !v.replicated():
 			c.refuse(report.Members, v)
@@ -65,12 +71,15 @@ func (c *cluster) volumesByNode() map[string][]*replicaSet {
 	return byNode
 }
 
-func (c *cluster) member(name string, volumes []*replicaSet) storage.Member {
+func (c *cluster) member(name string, volumes []*replicaSet, classes map[string]class) storage.Member {
 	m := storage.Member{Domain: name, Ready: c.up(name), Evacuating: true, Mark: c.marks[name].Machine}
 	if n := c.nodes[name]; n != nil {
 		m.Domain = cmp.Or(n.Status.Zone, name)
 		m.Inherited = len(n.Spec.Disks) > 0
-		m.Accepts, m.Free = c.room(n)
+		m.Disks = c.room(n, classes)
+		m.Accepts = len(m.Disks) > 0
+		m.SuccessorWarnings = c.successorWarnings(n, volumes)
+		m.Objection = c.soleImage(n)
 		m.Left = c.leftOnDisks(n)
 		m.Evacuating = m.Mark != "" && n.evicting()
 	}
@@ -86,23 +95,6 @@ func (c *cluster) member(name string, volumes []*replicaSet) storage.Member {
 
 func (n *node) evicting() bool { return n.Spec.EvictionRequested && !n.Spec.AllowScheduling }
 
-// room follows Longhorn's scheduler, which charges a replica its volume's full
-// size against the disk's over-provisioned capacity.
-func (c *cluster) room(n *node) (accepts bool, free int64) {
-	if !n.Spec.AllowScheduling || n.Spec.EvictionRequested || !n.Status.Conditions.ready() || !n.Status.Conditions.schedulable() {
-		return false, 0
-	}
-	percent := c.settings.number("storage-over-provisioning-percentage", 100)
-	for name, spec := range n.Spec.Disks {
-		disk := n.Status.Disks[name]
-		if spec.AllowScheduling && !spec.EvictionRequested && disk.Conditions.ready() && disk.Conditions.schedulable() {
-			accepts = true
-			free += max(0, (disk.Maximum-spec.Reserved)*percent/100-disk.Scheduled)
-		}
-	}
-	return accepts, free
-}
-
 // leftOnDisks counts the backing images on a node, and the replicas that only
 // its disks know of. Longhorn updates neither for a node or disk that is down.
 func (c *cluster) leftOnDisks(n *node) int64 {
@@ -111,7 +103,7 @@ func (c *cluster) leftOnDisks(n *node) int64 {
 		if !c.up(n.Name) || !disk.Conditions.ready() {
 			continue
 		}
-		left += workPerCopy * int64(len(disk.BackingImages)+c.unknownReplicas(disk))
+		left += workPerCopy * int64(c.imagesOn(disk)+c.unknownReplicas(disk))
 	}
 	return left
 }
@@ -151,7 +143,7 @@ func (c *cluster) findings() []finding.Finding {
 		findings = append(findings, finding.Finding{
 			Severity: finding.Unchecked,
 			Reason:   "LonghornSettingsMissing",
-			Message:  "the dump has no Longhorn settings, so room and zone anti-affinity were judged by Longhorn's defaults",
+			Message:  "the dump has no Longhorn settings, so room, zone anti-affinity and node-drain-policy were judged by Longhorn's defaults",
 			Remedy:   "Add settings.longhorn.io to the dump.",
 		})
 	}
@@ -161,15 +153,6 @@ func (c *cluster) findings() []finding.Finding {
 			Reason:   "LonghornRebuildingDisabled",
 			Message:  "Longhorn's setting " + rebuildLimit + " is 0, so no replica can move",
 			Remedy:   "Raise the setting. Longhorn's default is 5.",
-		})
-	}
-	tagged := func(v *replicaSet) bool { return len(v.Spec.NodeSelector)+len(v.Spec.DiskSelector) > 0 }
-	if i := slices.IndexFunc(c.volumes, tagged); i >= 0 {
-		findings = append(findings, finding.Finding{
-			Severity: finding.Warning,
-			Reason:   "LonghornTagsRequired",
-			Message:  c.volumes[i].describe() + " needs tagged nodes or disks, and the check for room ignores tags",
-			Remedy:   "Make sure that new nodes get the tags, by Longhorn's default-node-tags and default-disks-config annotations.",
 		})
 	}
 	return findings

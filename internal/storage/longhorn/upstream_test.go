@@ -106,6 +106,7 @@ func TestEveryValueThatWeUseIsUpstream(t *testing.T) {
 		"spec.offlineRebuilding":           {enabled, disabled},
 		"spec.replicaZoneSoftAntiAffinity": {enabled, disabled},
 		"spec.dataLocality":                {"strict-local"},
+		"spec.cloneMode":                   {"linked-clone"},
 		"spec.dataLayout.type":             {"replicated"},
 	} {
 		enum := upstream(t, volumeKind, strings.Split(path, ".")...).Enum

@@ -14,6 +14,9 @@ type replicaSet struct {
 	engine   engine
 	replicas []*replica
 	mark     volumeMark
+	tickets  map[string]ticket
+	// podless is set only from a dump that has no tickets.
+	podless bool
 }
 
 // replicated is false for a layout, such as erasure coding, that counting
@@ -23,7 +26,24 @@ func (v *replicaSet) replicated() bool {
 }
 
 // pinned volumes have one replica, which Longhorn never moves.
-func (v *replicaSet) pinned() bool { return v.Spec.DataLocality == "strict-local" }
+func (v *replicaSet) pinned() bool { return v.whyPinned() != "" }
+
+func (v *replicaSet) whyPinned() string {
+	switch {
+	case v.Spec.DataLocality == "strict-local":
+		return "strict-local"
+	// Longhorn rebuilds only the linked clones that were made by 1.12.1 or later.
+	case v.Spec.CloneMode == "linked-clone" && !slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.Spec.CloneSource != "" }):
+		return "a linked clone"
+	default:
+		return ""
+	}
+}
+
+// unreadable reports whether no replica is left to rebuild from.
+func (v *replicaSet) unreadable() bool {
+	return v.Status.Robustness == "faulted" || (v.Status.State == detached && v.healthyOff("") == 0)
+}
 
 // blank reports whether the volume was never attached, and so holds nothing.
 // Its replicas become healthy only with the first use.
@@ -137,7 +157,10 @@ func (v *replicaSet) describe() string {
 }
 
 func (v *replicaSet) report() storage.Volume {
-	out := storage.Volume{Name: v.describe(), Want: v.Spec.Replicas, Quorum: 1, Size: v.Spec.Size, Stuck: v.stuck()}
+	out := storage.Volume{
+		Name: v.describe(), Want: v.Spec.Replicas, Quorum: 1, Stuck: v.stuck(),
+		Size: v.Spec.Size, Used: v.Status.ActualSize, Class: v.class().String(),
+	}
 	if own := v.Spec.ZoneSoftAntiAffinity; own == enabled || own == disabled {
 		out.OnePerDomain = own == disabled
 	} else {
@@ -150,7 +173,7 @@ func (v *replicaSet) report() storage.Volume {
 	for _, r := range v.replicas {
 		// An inactive replica is a second name for an active one's data.
 		if r.Spec.Active {
-			out.Copies = append(out.Copies, storage.Copy{Node: r.Spec.Node, Healthy: v.healthy(r), Fate: fate})
+			out.Copies = append(out.Copies, storage.Copy{Node: r.Spec.Node, Healthy: v.healthy(r), Fate: fate, Guard: v.guard(r)})
 		}
 	}
 	return out
@@ -168,7 +191,7 @@ func (v *replicaSet) stuck() string {
 			"Make sure that the machine is off, then run: kubectl taint node %[1]s node.kubernetes.io/out-of-service=nodeshutdown:NoExecute", v.Status.Node)
 	case v.wholeWithout(""):
 		return ""
-	case v.Status.Robustness == "faulted" || (v.Status.State == detached && v.healthyOff("") == 0):
+	case v.unreadable():
 		return "it has no healthy replica to rebuild from. Bring a replica's node back, or salvage, restore or delete the volume in Longhorn."
 	case c.rebuildingDisabled():
 		return "Longhorn's setting " + rebuildLimit + " is 0, so it rebuilds nothing. Raise it."

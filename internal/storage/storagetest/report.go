@@ -2,6 +2,7 @@ package storagetest
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/replank/replank/internal/finding"
@@ -33,6 +34,10 @@ func breaches(r storage.Report) []string {
 		require(m.Domain != "", "member %s has no domain", name)
 		require(m.Free >= 0 && m.Left >= 0, "member %s has Free %d and Left %d", name, m.Free, m.Left)
 		require(m.Ready || !m.Accepts, "member %s accepts copies and is not Ready", name)
+		require(m.Accepts || len(m.Disks) == 0, "member %s has disks with room, and accepts nothing", name)
+		for _, f := range slices.Concat(m.DrainBlockers, m.SuccessorWarnings) {
+			checkFinding(f)
+		}
 		if m.Refusal != nil {
 			require(m.Refusal.Severity == finding.Blocker, "the refusal of member %s is no blocker", name)
 			checkFinding(*m.Refusal)
@@ -46,6 +51,9 @@ func breaches(r storage.Report) []string {
 		require(v.Want >= v.Quorum && (v.Quorum >= 1 || carried), "%s has Want %d and Quorum %d", v.Name, v.Want, v.Quorum)
 		require(v.Size >= 0, "%s has Size %d", v.Name, v.Size)
 		for _, c := range v.Copies {
+			if c.Guard != nil {
+				checkFinding(*c.Guard)
+			}
 			_, member := r.Members[c.Node]
 			require(c.Node == "" || member, "%s has a copy on %s, which is no member", v.Name, c.Node)
 		}
