@@ -922,6 +922,11 @@ spec:
                   Migration moves everything to another pool, instead of replacing machines
                   one by one.
                 properties:
+                  keepName:
+                    description: |-
+                      KeepName makes To a temporary pool. Once the old pool is deleted, a new one
+                      of the same name is made as a copy of To, and everything moves back.
+                    type: boolean
                   keepOld:
                     description: |-
                       KeepOld leaves the old pool's machines drained and cordoned, instead of
@@ -939,6 +944,13 @@ spec:
                 x-kubernetes-validations:
                 - message: only keepOld can change during a migration
                   rule: self.to == oldSelf.to
+                - message: only keepOld can change during a migration
+                  rule: (has(self.keepName) && self.keepName) == (has(oldSelf.keepName)
+                    && oldSelf.keepName)
+                - message: 'set keepOld or keepName, not both: the old pool has to
+                    go before its name is free'
+                  rule: '!(has(self.keepOld) && self.keepOld && has(self.keepName)
+                    && self.keepName)'
               overrides:
                 description: Overrides records the consents that a person gave.
                 properties:
@@ -1340,8 +1352,8 @@ spec:
                       Windows are the times at which a replacement may start. One in flight
                       finishes. The default is any time.
                     items:
-                      description: Window is a time of the week at which maintenance
-                        may start.
+                      description: Window is a time of the week or of the month at
+                        which maintenance may start.
                       properties:
                         days:
                           description: Days are those on which the window opens. The
@@ -1358,6 +1370,22 @@ spec:
                             - Sun
                             type: string
                           maxItems: 7
+                          type: array
+                          x-kubernetes-list-type: set
+                        daysOfMonth:
+                          description: |-
+                            DaysOfMonth limits the window to these dates. -1 is the last day of the
+                            month. With Days, a date must also fall on one of those.
+                          items:
+                            format: int32
+                            maximum: 31
+                            minimum: -31
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: the first day of a month is 1, and the last
+                                is -1
+                              rule: self != 0
+                          maxItems: 62
                           type: array
                           x-kubernetes-list-type: set
                         end:
@@ -1377,6 +1405,23 @@ spec:
                             default is UTC.
                           maxLength: 64
                           type: string
+                        weeks:
+                          description: |-
+                            Weeks limits Days to some of their occurrences in each month: [Second] with
+                            [Tue] is the second Tuesday. The default is every week.
+                          items:
+                            description: Week is one occurrence of a weekday in its
+                              month.
+                            enum:
+                            - First
+                            - Second
+                            - Third
+                            - Fourth
+                            - Last
+                            type: string
+                          maxItems: 5
+                          type: array
+                          x-kubernetes-list-type: set
                       required:
                       - end
                       - start
@@ -1385,6 +1430,9 @@ spec:
                       - message: start and end must differ; a whole day is 00:00 to
                           24:00
                         rule: self.start != self.end
+                      - message: weeks needs days, and cannot be combined with daysOfMonth
+                        rule: '!has(self.weeks) || size(self.weeks) == 0 || (has(self.days)
+                          && size(self.days) > 0 && !has(self.daysOfMonth))'
                     maxItems: 20
                     type: array
                 type: object
@@ -1764,6 +1812,11 @@ spec:
                     - at
                     - deadline
                     type: object
+                  returning:
+                    description: |-
+                      Returning means that a migration with keepName is on its way back. The old
+                      pool is then the temporary one, here and in status.pools.
+                    type: boolean
                 type: object
               observedGeneration:
                 format: int64
@@ -2187,6 +2240,11 @@ spec:
                 description: Image is the operating system or machine image.
                 maxLength: 1024
                 type: string
+              keepName:
+                description: |-
+                  KeepName says whether a migration ends under the declared name, by way of a
+                  temporary pool. By default only a migration to a newer image does.
+                type: boolean
               labels:
                 additionalProperties:
                   type: string
@@ -2261,6 +2319,11 @@ spec:
                       volumes, unless it serves PersistentVolumes from them.
                     type: boolean
                 type: object
+              parallel:
+                description: |-
+                  Parallel lets the pool's rolls run alongside those of other WorkerPools. By
+                  default they run one at a time.
+                type: boolean
               policy:
                 description: Policy sets the limits and the pace of the pool's rolls.
                 properties:
@@ -2627,8 +2690,8 @@ spec:
                       Windows are the times at which a replacement may start. One in flight
                       finishes. The default is any time.
                     items:
-                      description: Window is a time of the week at which maintenance
-                        may start.
+                      description: Window is a time of the week or of the month at
+                        which maintenance may start.
                       properties:
                         days:
                           description: Days are those on which the window opens. The
@@ -2645,6 +2708,22 @@ spec:
                             - Sun
                             type: string
                           maxItems: 7
+                          type: array
+                          x-kubernetes-list-type: set
+                        daysOfMonth:
+                          description: |-
+                            DaysOfMonth limits the window to these dates. -1 is the last day of the
+                            month. With Days, a date must also fall on one of those.
+                          items:
+                            format: int32
+                            maximum: 31
+                            minimum: -31
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: the first day of a month is 1, and the last
+                                is -1
+                              rule: self != 0
+                          maxItems: 62
                           type: array
                           x-kubernetes-list-type: set
                         end:
@@ -2664,6 +2743,23 @@ spec:
                             default is UTC.
                           maxLength: 64
                           type: string
+                        weeks:
+                          description: |-
+                            Weeks limits Days to some of their occurrences in each month: [Second] with
+                            [Tue] is the second Tuesday. The default is every week.
+                          items:
+                            description: Week is one occurrence of a weekday in its
+                              month.
+                            enum:
+                            - First
+                            - Second
+                            - Third
+                            - Fourth
+                            - Last
+                            type: string
+                          maxItems: 5
+                          type: array
+                          x-kubernetes-list-type: set
                       required:
                       - end
                       - start
@@ -2672,6 +2768,9 @@ spec:
                       - message: start and end must differ; a whole day is 00:00 to
                           24:00
                         rule: self.start != self.end
+                      - message: weeks needs days, and cannot be combined with daysOfMonth
+                        rule: '!has(self.weeks) || size(self.weeks) == 0 || (has(self.days)
+                          && size(self.days) > 0 && !has(self.daysOfMonth))'
                     maxItems: 20
                     type: array
                 type: object
@@ -2811,6 +2910,8 @@ spec:
                         maxLength: 64
                         type: string
                     type: object
+                  keepName:
+                    type: boolean
                   labels:
                     additionalProperties:
                       type: string
@@ -2979,7 +3080,9 @@ spec:
                   answers.
                 type: string
               outdated:
-                description: Outdated counts the machines that differ from the goal.
+                description: |-
+                  Outdated counts the machines that differ from the goal, are older than
+                  policy.maxNodeAge, or lack a newer image that the cloud offers.
                 format: int32
                 type: integer
               outdatedMachines:
@@ -3150,6 +3253,15 @@ spec:
                 - message
                 - reason
                 - since
+                type: object
+              waitsFor:
+                description: WaitsFor is what has its turn before this pool, while
+                  that holds it up.
+                properties:
+                  roll:
+                    type: string
+                  workerPool:
+                    type: string
                 type: object
               way:
                 description: Way is how the pool is being updated, or last was.

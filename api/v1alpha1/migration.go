@@ -6,6 +6,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // The roll's goal then describes the new pool.
 //
 // +kubebuilder:validation:XValidation:rule="self.to == oldSelf.to",message="only keepOld can change during a migration"
+// +kubebuilder:validation:XValidation:rule="(has(self.keepName) && self.keepName) == (has(oldSelf.keepName) && oldSelf.keepName)",message="only keepOld can change during a migration"
+// +kubebuilder:validation:XValidation:rule="!(has(self.keepOld) && self.keepOld && has(self.keepName) && self.keepName)",message="set keepOld or keepName, not both: the old pool has to go before its name is free"
 type Migration struct {
 	// To names the new pool. If there is none, it is made as a copy of the old.
 	// +kubebuilder:validation:MinLength=1
@@ -15,10 +17,18 @@ type Migration struct {
 	// deleting the pool.
 	// +optional
 	KeepOld bool `json:"keepOld,omitempty"`
+	// KeepName makes To a temporary pool. Once the old pool is deleted, a new one
+	// of the same name is made as a copy of To, and everything moves back.
+	// +optional
+	KeepName bool `json:"keepName,omitempty"`
 }
 
 // MigrationStatus is the journal of a migration's steps that concern whole pools.
 type MigrationStatus struct {
+	// Returning means that a migration with keepName is on its way back. The old
+	// pool is then the temporary one, here and in status.pools.
+	// +optional
+	Returning bool `json:"returning,omitempty"`
 	// Creation is set from the moment that the new pool's creation may have been
 	// sent. Only then does a rollback remove the pool.
 	// +optional
@@ -42,4 +52,26 @@ func (s NodeRollSpec) AllPools() []string {
 		return s.Pools
 	}
 	return append([]string{s.Migration.To}, s.Pools...)
+}
+
+// Returning reports whether the roll is a migration on its way back from its
+// temporary pool.
+func (r *NodeRoll) Returning() bool { return r.Status.Migration != nil && r.Status.Migration.Returning }
+
+// Leg returns the pool that a migration is emptying, and the one that it fills.
+func (r *NodeRoll) Leg() (from, to string) {
+	if r.Returning() {
+		return r.Spec.Migration.To, r.Spec.Pools[0]
+	}
+	return r.Spec.Pools[0], r.Spec.Migration.To
+}
+
+// MovedTo returns the pool on which a finished migration left the workloads. It
+// is empty if they run under the first name, and for any other roll.
+func (r *NodeRoll) MovedTo() string {
+	m, phase := r.Spec.Migration, r.Status.Phase
+	if m != nil && ((phase == RollSucceeded && !m.KeepName) || (phase == RollAborted && r.Returning())) {
+		return m.To
+	}
+	return ""
 }

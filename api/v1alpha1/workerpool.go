@@ -127,6 +127,14 @@ type WorkerPoolSpec struct {
 	// +kubebuilder:default=Report
 	// +optional
 	Outdated OutdatedPolicy `json:"outdated,omitempty"`
+	// KeepName says whether a migration ends under the declared name, by way of a
+	// temporary pool. By default only a migration to a newer image does.
+	// +optional
+	KeepName *bool `json:"keepName,omitempty"`
+	// Parallel lets the pool's rolls run alongside those of other WorkerPools. By
+	// default they run one at a time.
+	// +optional
+	Parallel bool `json:"parallel,omitempty"`
 	// DeletionPolicy says what deleting this object does to the pool: Retain,
 	// the default, or Delete.
 	// +kubebuilder:default=Retain

@@ -17,6 +17,9 @@ const (
 	// PolicyAnnotation on a NodeRoll is a fingerprint of the policy that its
 	// WorkerPool last gave it.
 	PolicyAnnotation = Group + "/policy"
+	// OfferAnnotation on a NodeRoll says that it brings a newer image which the
+	// cloud offers. It is a fingerprint of the goal that its WorkerPool declared.
+	OfferAnnotation = Group + "/offer-for"
 	// PoolFinalizer keeps a WorkerPool until the pool that goes with it is gone.
 	PoolFinalizer = Group + "/delete-pool"
 )
@@ -86,6 +89,9 @@ type WorkerPoolStatus struct {
 	// Roll names the NodeRoll that is changing the pool, if any.
 	// +optional
 	Roll string `json:"roll,omitempty"`
+	// WaitsFor is what has its turn before this pool, while that holds it up.
+	// +optional
+	WaitsFor Predecessor `json:"waitsFor,omitzero"`
 	// Prepared is the declared goal, with the pool's own values for the rest.
 	// +optional
 	Prepared Goal `json:"prepared,omitzero"`
@@ -97,7 +103,8 @@ type WorkerPoolStatus struct {
 	// ReadyNodes counts the pool's nodes that are Ready.
 	// +optional
 	ReadyNodes int32 `json:"readyNodes"`
-	// Outdated counts the machines that differ from the goal.
+	// Outdated counts the machines that differ from the goal, are older than
+	// policy.maxNodeAge, or lack a newer image that the cloud offers.
 	// +optional
 	Outdated int32 `json:"outdated"`
 	// OutdatedMachines lists the first 20 of them.
@@ -129,6 +136,14 @@ type WorkerPoolStatus struct {
 	GrowingSince *metav1.Time `json:"growingSince,omitempty"`
 }
 
+// Predecessor names a WorkerPool, a NodeRoll, or a WorkerPool and its NodeRoll.
+type Predecessor struct {
+	// +optional
+	WorkerPool string `json:"workerPool,omitempty"`
+	// +optional
+	Roll string `json:"roll,omitempty"`
+}
+
 // NodeNote says what is the matter with one node.
 type NodeNote struct {
 	// Name is the node's, or the id of a machine that has none.
@@ -149,6 +164,8 @@ type AcceptedPool struct {
 	Goal *Goal `json:"goal,omitempty"`
 	// +optional
 	Retries int32 `json:"retries,omitempty"`
+	// +optional
+	KeepName bool `json:"keepName,omitempty"`
 }
 
 // StartedRoll is the work of a NodeRoll, which may since have been deleted.

@@ -9,6 +9,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/snapshot"
+	"github.com/replank/replank/internal/window"
 )
 
 const whyMigrated = "its pool is being emptied"
@@ -33,6 +34,14 @@ func (t Target) name() string {
 	return t.Node.Name
 }
 
+// outdated says why a machine is due for replacement, if it is.
+func (r *rollPlan) outdated(t Target) string {
+	if t.Machine.Outdated != "" || t.Node == nil {
+		return t.Machine.Outdated
+	}
+	return window.Overage(r.roll.Spec.Policy, t.Node.Created, r.now)
+}
+
 // targets chooses among the machines of pools that were all read.
 func (r *rollPlan) targets() ([]Target, error) {
 	s, roll := r.s, r.roll
@@ -52,7 +61,9 @@ func (r *rollPlan) targets() ([]Target, error) {
 			if m.State == provider.Deleting {
 				continue
 			}
-			t := Target{Pool: name, Machine: m, Node: s.NodeOf(m), Why: cmp.Or(m.Outdated, "asked for")}
+			t := Target{Pool: name, Machine: m, Node: s.NodeOf(m)}
+			outdated := r.outdated(t)
+			t.Why = cmp.Or(outdated, "asked for")
 			for _, alias := range []string{m.ID, t.name()} {
 				if _, wanted := matched[alias]; wanted {
 					matched[alias], t.named = true, true
@@ -63,7 +74,7 @@ func (r *rollPlan) targets() ([]Target, error) {
 			} else if dissolves(roll) {
 				t.Why = whyDissolved
 			}
-			if t.named || choice.All || emptiesPool(roll) || (len(choice.Nodes) == 0 && m.Outdated != "") {
+			if t.named || choice.All || emptiesPool(roll) || (len(choice.Nodes) == 0 && outdated != "") {
 				targets = append(targets, t)
 			}
 		}

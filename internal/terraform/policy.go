@@ -47,25 +47,37 @@ func (l *limit) UnmarshalJSON(data []byte) error {
 }
 
 type policyModel struct {
-	MaxSurge           *limit        `tfsdk:"max_surge" json:"maxSurge,omitempty"`
-	MaxUnavailable     *limit        `tfsdk:"max_unavailable" json:"maxUnavailable,omitempty"`
-	MaxParallel        *int32        `tfsdk:"max_parallel" json:"maxParallel,omitempty"`
-	Canary             *int32        `tfsdk:"canary" json:"canary,omitempty"`
-	Soak               *string       `tfsdk:"soak" json:"soak,omitempty"`
-	Settle             *string       `tfsdk:"settle" json:"settle,omitempty"`
-	StepTimeout        *string       `tfsdk:"step_timeout" json:"stepTimeout,omitempty"`
-	Windows            []windowModel `tfsdk:"windows" json:"windows,omitzero"`
-	IgnoreHealthChecks []string      `tfsdk:"ignore_health_checks" json:"ignoreHealthChecks,omitempty"`
-	Checks             []checkModel  `tfsdk:"checks" json:"checks,omitempty"`
-	ReplicatedClaims   []claimsModel `tfsdk:"replicated_claims" json:"replicatedClaims,omitempty"`
-	Probe              *probeModel   `tfsdk:"probe" json:"probe,omitempty"`
+	MaxSurge            *limit         `tfsdk:"max_surge" json:"maxSurge,omitempty"`
+	MaxUnavailable      *limit         `tfsdk:"max_unavailable" json:"maxUnavailable,omitempty"`
+	MaxParallel         *int32         `tfsdk:"max_parallel" json:"maxParallel,omitempty"`
+	Canary              *int32         `tfsdk:"canary" json:"canary,omitempty"`
+	Soak                *string        `tfsdk:"soak" json:"soak,omitempty"`
+	Settle              *string        `tfsdk:"settle" json:"settle,omitempty"`
+	StepTimeout         *string        `tfsdk:"step_timeout" json:"stepTimeout,omitempty"`
+	DeregistrationDelay *string        `tfsdk:"deregistration_delay" json:"deregistrationDelay,omitempty"`
+	MaxNodeAge          *string        `tfsdk:"max_node_age" json:"maxNodeAge,omitempty"`
+	Consents            []consentModel `tfsdk:"consents" json:"consents,omitempty"`
+	Windows             []windowModel  `tfsdk:"windows" json:"windows,omitzero"`
+	IgnoreHealthChecks  []string       `tfsdk:"ignore_health_checks" json:"ignoreHealthChecks,omitempty"`
+	Checks              []checkModel   `tfsdk:"checks" json:"checks,omitempty"`
+	ReplicatedClaims    []claimsModel  `tfsdk:"replicated_claims" json:"replicatedClaims,omitempty"`
+	Probe               *probeModel    `tfsdk:"probe" json:"probe,omitempty"`
+}
+
+type consentModel struct {
+	Namespace string   `tfsdk:"namespace" json:"namespace"`
+	Workload  *string  `tfsdk:"workload" json:"workload,omitempty"`
+	Accept    []string `tfsdk:"accept" json:"accept"`
+	Volumes   []string `tfsdk:"volumes" json:"volumes,omitempty"`
 }
 
 type windowModel struct {
-	Days     []string `tfsdk:"days" json:"days,omitempty"`
-	Start    string   `tfsdk:"start" json:"start"`
-	End      string   `tfsdk:"end" json:"end"`
-	TimeZone *string  `tfsdk:"time_zone" json:"timeZone,omitempty"`
+	Days        []string `tfsdk:"days" json:"days,omitempty"`
+	Weeks       []string `tfsdk:"weeks" json:"weeks,omitempty"`
+	DaysOfMonth []int32  `tfsdk:"days_of_month" json:"daysOfMonth,omitempty"`
+	Start       string   `tfsdk:"start" json:"start"`
+	End         string   `tfsdk:"end" json:"end"`
+	TimeZone    *string  `tfsdk:"time_zone" json:"timeZone,omitempty"`
 }
 
 type checkModel struct {

@@ -4,7 +4,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/boolvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/objectvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
@@ -30,6 +32,9 @@ func withTerms(own attributes) attributes {
 		"windows":         windowsAttribute(),
 		"checks":          checksAttribute(),
 
+		"consents":             consentsAttribute(),
+		"max_node_age":         optionalText("A node that is older counts as outdated, as with 720h. The default is no limit.", duration(time.Second)),
+		"deregistration_delay": optionalText("How long load balancers get to let go of a node before it is deleted.", duration(0)),
 		"ignore_health_checks": optionalSet("Health checks of the storage system that hold nothing up.", notEmpty()),
 		"replicated_claims": optionalObjects("Claims on local disks that their application replicates.", attributes{
 			"namespace": requiredText("The claims' namespace."),
@@ -53,10 +58,31 @@ func withTerms(own attributes) attributes {
 	return own
 }
 
+func consentsAttribute() schema.Attribute {
+	var risks []string
+	for _, risk := range v1alpha1.Risks() {
+		risks = append(risks, string(risk))
+	}
+	return optionalObjects("Workloads whose pods may be evicted although that has a cost.", attributes{
+		"namespace": requiredText("The workload's namespace."),
+		"workload":  optionalText("KIND/NAME. The default is every workload in the namespace.", matches(`^[^/]+/[^/]+$`, "of the form KIND/NAME")),
+		"accept":    requiredSet("The costs that are accepted.", stringvalidator.OneOf(risks...)),
+		"volumes":   optionalSet("Limits DataLoss to the volumes of these names. The default is all.", notEmpty()),
+	})
+}
+
 func windowsAttribute() schema.Attribute {
+	sibling := path.MatchRelative().AtParent()
+	weeks := optionalSet("Limits days to these of their occurrences in each month.", stringvalidator.OneOf("First", "Second", "Third", "Fourth", "Last"))
+	weeks.Validators = append(weeks.Validators, setvalidator.AlsoRequires(sibling.AtName("days")), setvalidator.ConflictsWith(sibling.AtName("days_of_month")))
 	const clock = `([01][0-9]|2[0-3]):[0-5][0-9]`
 	return optionalObjects("The times at which a replacement may start. The default is any time.", attributes{
 		"days":  optionalSet("The days on which the window opens. The default is every day.", stringvalidator.OneOf("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")),
+		"weeks": weeks,
+		"days_of_month": schema.SetAttribute{
+			Optional: true, ElementType: types.Int32Type, Description: "Limits the window to these dates. -1 is the last day of the month.",
+			Validators: []validator.Set{setvalidator.NoNullValues(), setvalidator.ValueInt32sAre(int32validator.Between(-31, 31), int32validator.NoneOf(0))},
+		},
 		"start": requiredText("When it opens.", matches(`^`+clock+`$`, "a time such as 22:00")),
 		"end":   requiredText("When it closes. A time before the start is on the next day.", matches(`^(`+clock+`|24:00)$`, "a time such as 06:00")),
 		"time_zone": optionalText("A name such as Europe/Berlin. The default is UTC.", rule{"a time zone such as Europe/Berlin", func(zone string) bool {

@@ -51,6 +51,8 @@ type poolSpecModel struct {
 	Labels         map[string]string `tfsdk:"labels" json:"labels,omitempty"`
 	Taints         []taintModel      `tfsdk:"taints" json:"taints,omitempty"`
 	Outdated       *string           `tfsdk:"outdated" json:"outdated,omitempty"`
+	KeepName       *bool             `tfsdk:"keep_name" json:"keepName,omitempty"`
+	Parallel       *bool             `tfsdk:"parallel" json:"parallel,omitempty"`
 	DeletionPolicy *string           `tfsdk:"deletion_policy" json:"deletionPolicy,omitempty"`
 	Retries        *int32            `tfsdk:"retries" json:"retries,omitempty"`
 	terms
@@ -110,10 +112,12 @@ func (*poolResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *r
 				stringvalidator.OneOf(string(v1alpha1.OutdatedReport), string(v1alpha1.OutdatedRoll))),
 			"deletion_policy": optionalText("What a destroy does to the pool: Retain, the default, or Delete.",
 				stringvalidator.OneOf(string(v1alpha1.PoolRetain), string(v1alpha1.PoolDelete))),
-			"retries": optionalCount("Raise it to start anew a roll that was aborted, or to replace the outdated machines once."),
+			"keep_name": optionalFlag("Whether a migration ends under the declared name, by way of a temporary pool. By default only one to a newer image does."),
+			"parallel":  optionalFlag("Lets the pool's rolls run alongside those of other WorkerPools."),
+			"retries":   optionalCount("Raise it to start anew a roll that was aborted, or to replace the outdated machines once."),
 
 			"id":           schema.StringAttribute{Computed: true, Description: "The same as name.", PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}},
-			"current_pool": schema.StringAttribute{Computed: true, Description: "The cloud's name for the pool at present. A migration changes it."},
+			"current_pool": schema.StringAttribute{Computed: true, Description: "The cloud's name for the pool at present. A migration changes it, unless it keeps the name."},
 			"ready":        schema.BoolAttribute{Computed: true, Description: "Whether the pool is as declared. If not, the next apply sees to it."},
 		}),
 		Blocks: timeoutsBlock(map[string]string{"create": pauses, "update": pauses, "delete": pauses}),

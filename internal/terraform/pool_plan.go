@@ -43,7 +43,19 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	} {
 		steady = steady && planned(ctx, req, name).Equal(types.StringPointerValue(was))
 	}
-	if !steady {
+	var retries types.Int32
+	var keepName types.Bool
+	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("retries"), &retries)...)
+	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("keep_name"), &keepName)...)
+	// With outdated = "Roll", the cloud may offer a newer image between the plan and the apply.
+	outdated := planned(ctx, req, "outdated")
+	steady = steady && retries.Equal(types.Int32PointerValue(old.Retries)) && keepName.Equal(types.BoolPointerValue(old.KeepName)) &&
+		!outdated.IsUnknown() && outdated.ValueString() != string(v1alpha1.OutdatedRoll)
+	switch {
+	case keepName.ValueBool():
+		// So whatever refers to the name sees no change.
+		current = plannedPool(ctx, req)
+	case !steady:
 		current = types.StringUnknown()
 	}
 	resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("current_pool"), current)...)

@@ -1,12 +1,11 @@
-// Package window tells when maintenance windows are open. A window follows the
-// wall clock of its time zone: an hour that daylight saving skips is never in
-// it, and one that it repeats is in it twice.
+// Package window tells when maintenance is allowed, and when a node's age makes
+// it due. A window follows the wall clock of its time zone: an hour that daylight
+// saving skips is never in it, and one that it repeats is in it twice.
 package window
 
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 	_ "time/tzdata" // The image and Windows have no zone files.
 
@@ -19,7 +18,7 @@ const day = 24 * time.Hour
 type Schedule []window
 
 type window struct {
-	days [7]bool
+	calendar
 	// start is counted from midnight.
 	start, length time.Duration
 	zone          *time.Location
@@ -62,22 +61,8 @@ func read(declared v1alpha1.Window) (w window, err error) {
 	if w.zone, err = time.LoadLocation(declared.TimeZone); err != nil || declared.TimeZone == "Local" {
 		return w, fmt.Errorf("time zone %q is not known. Use a name such as Europe/Berlin", declared.TimeZone)
 	}
-	for _, name := range declared.Days {
-		at := slices.Index(weekdays(), name)
-		if at < 0 {
-			return w, fmt.Errorf("%q is no day. Use %v", name, weekdays())
-		}
-		w.days[at] = true
-	}
-	if len(declared.Days) == 0 {
-		w.days = [7]bool{true, true, true, true, true, true, true}
-	}
-	return w, nil
-}
-
-// weekdays are in the order of time.Weekday.
-func weekdays() []v1alpha1.Weekday {
-	return []v1alpha1.Weekday{"Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"}
+	w.calendar, err = readCalendar(declared)
+	return w, err
 }
 
 func readClock(text string) (time.Duration, error) {
@@ -124,7 +109,7 @@ func (w window) nextAt(t time.Time, fixed *time.Location) time.Time {
 	// Yesterday's window may still be open.
 	for midnight := time.Date(year, month, today-1, 0, 0, 0, 0, fixed); ; midnight = midnight.Add(day) {
 		opens := midnight.Add(w.start)
-		if w.days[midnight.Weekday()] && t.Before(opens.Add(w.length)) {
+		if w.has(midnight) && t.Before(opens.Add(w.length)) {
 			if opens.Before(t) {
 				return t
 			}

@@ -45,6 +45,18 @@ func TestWhenAWindowNextOpens(t *testing.T) {
 		{"a window in the skipped hour", "Sun 02:00-03:00 Europe/Berlin", "2026-03-29T01:00:00+01:00", "2026-04-05T02:00:00+02:00"},
 		{"a short night ends by the clock", "Sat 22:00-04:00 Europe/Berlin", "2026-03-29T04:30:00+02:00", "2026-04-04T22:00:00+02:00"},
 		{"a long night too", "Sat 22:00-04:00 Europe/Berlin", "2026-10-25T03:30:00+01:00", "2026-10-25T03:30:00+01:00"},
+		{"the second Tuesday", "2nd Tue 02:00-06:00", "2026-01-01T12:00:00Z", "2026-01-13T02:00:00Z"},
+		{"and the next month's", "second Tuesday 02:00-06:00", "2026-01-13T06:00:00Z", "2026-02-10T02:00:00Z"},
+		{"two weeks of each month", "1st,3rd Sat 02:00-06:00", "2026-01-04T00:00:00Z", "2026-01-17T02:00:00Z"},
+		{"the last Saturday may be the fifth", "last Sat 02:00-06:00", "2026-01-01T12:00:00Z", "2026-01-31T02:00:00Z"},
+		{"which is not the fourth", "4th Sat 02:00-06:00", "2026-01-25T00:00:00Z", "2026-02-28T02:00:00Z"},
+		{"a monthly window runs into the next month", "last Sat 22:00-04:00", "2026-02-01T03:00:00Z", "2026-02-01T03:00:00Z"},
+		{"the last Sunday, when the clocks change", "last Sun 02:30-04:00 Europe/Berlin", "2026-03-01T00:00:00Z", "2026-03-29T03:00:00+02:00"},
+		{"days of the month", "1,15 02:00-06:00", "2026-01-01T12:00:00Z", "2026-01-15T02:00:00Z"},
+		{"a short month has no 31st", "31 02:00-06:00", "2026-02-01T00:00:00Z", "2026-03-31T02:00:00Z"},
+		{"but a last day", "last 02:00-06:00", "2028-02-01T00:00:00Z", "2028-02-29T02:00:00Z"},
+		{"counted from the end", "-2 02:00-06:00", "2026-02-01T00:00:00Z", "2026-02-27T02:00:00Z"},
+		{"the Saturday after the second Tuesday", "Sat 12-18 02:00-06:00", "2026-08-01T00:00:00Z", "2026-08-15T02:00:00Z"},
 		{"the repeated hour is in it twice", "02:00-02:30 Europe/Berlin", "2026-10-25T02:45:00+02:00", "2026-10-25T02:00:00+01:00"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -64,6 +76,11 @@ func TestABadWindowNamesItsFault(t *testing.T) {
 		"Sat 22:00":                 "use the form",
 		"Sat Sun 22:00-23:00":       "use the form",
 		"Caturday 22:00-23:00":      `"Caturday" is neither`,
+		"5th Sat 22:00-23:00":       `"5th" is none of`,
+		"2nd 22:00-23:00":           `"2nd" is neither a day of the month`,
+		"0 22:00-23:00":             "0 is no day of the month",
+		"28-32 22:00-23:00":         "32 is no day of the month",
+		"7-1 22:00-23:00":           `"7-1" is neither`,
 		"2:00-04:00":                `"2:00" is no time`,
 		"22:00-25:00":               `"25:00" is no time`,
 		"24:00-01:00":               "cannot start at 24:00",
@@ -98,4 +115,18 @@ func FuzzWindow(f *testing.F) {
 			t.Errorf("from %s, %q opens at %s", at, text, next)
 		}
 	})
+}
+
+func TestAFormattedWindowParsesToItself(t *testing.T) {
+	for _, text := range []string{"22:00-04:00 UTC", "Second,Last Tue,Wed 02:00-06:00 Europe/Berlin", "Sat 1,2,-1 02:00-06:00 UTC"} {
+		if w, err := window.Parse(text); err != nil || window.Format(w) != text {
+			t.Errorf("%q became %q, %v", text, window.Format(w), err)
+		}
+	}
+}
+
+func TestWeeksNeedDaysOfTheWeek(t *testing.T) {
+	if err := window.Validate([]v1alpha1.Window{{Weeks: []v1alpha1.Week{"Last"}, Start: "02:00", End: "06:00"}}); err == nil {
+		t.Error("a week with no day was accepted")
+	}
 }

@@ -110,6 +110,11 @@ spec:
                   Migration moves everything to another pool, instead of replacing machines
                   one by one.
                 properties:
+                  keepName:
+                    description: |-
+                      KeepName makes To a temporary pool. Once the old pool is deleted, a new one
+                      of the same name is made as a copy of To, and everything moves back.
+                    type: boolean
                   keepOld:
                     description: |-
                       KeepOld leaves the old pool's machines drained and cordoned, instead of
@@ -127,6 +132,13 @@ spec:
                 x-kubernetes-validations:
                 - message: only keepOld can change during a migration
                   rule: self.to == oldSelf.to
+                - message: only keepOld can change during a migration
+                  rule: (has(self.keepName) && self.keepName) == (has(oldSelf.keepName)
+                    && oldSelf.keepName)
+                - message: 'set keepOld or keepName, not both: the old pool has to
+                    go before its name is free'
+                  rule: '!(has(self.keepOld) && self.keepOld && has(self.keepName)
+                    && self.keepName)'
               overrides:
                 description: Overrides records the consents that a person gave.
                 properties:
@@ -528,8 +540,8 @@ spec:
                       Windows are the times at which a replacement may start. One in flight
                       finishes. The default is any time.
                     items:
-                      description: Window is a time of the week at which maintenance
-                        may start.
+                      description: Window is a time of the week or of the month at
+                        which maintenance may start.
                       properties:
                         days:
                           description: Days are those on which the window opens. The
@@ -546,6 +558,22 @@ spec:
                             - Sun
                             type: string
                           maxItems: 7
+                          type: array
+                          x-kubernetes-list-type: set
+                        daysOfMonth:
+                          description: |-
+                            DaysOfMonth limits the window to these dates. -1 is the last day of the
+                            month. With Days, a date must also fall on one of those.
+                          items:
+                            format: int32
+                            maximum: 31
+                            minimum: -31
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: the first day of a month is 1, and the last
+                                is -1
+                              rule: self != 0
+                          maxItems: 62
                           type: array
                           x-kubernetes-list-type: set
                         end:
@@ -565,6 +593,23 @@ spec:
                             default is UTC.
                           maxLength: 64
                           type: string
+                        weeks:
+                          description: |-
+                            Weeks limits Days to some of their occurrences in each month: [Second] with
+                            [Tue] is the second Tuesday. The default is every week.
+                          items:
+                            description: Week is one occurrence of a weekday in its
+                              month.
+                            enum:
+                            - First
+                            - Second
+                            - Third
+                            - Fourth
+                            - Last
+                            type: string
+                          maxItems: 5
+                          type: array
+                          x-kubernetes-list-type: set
                       required:
                       - end
                       - start
@@ -573,6 +618,9 @@ spec:
                       - message: start and end must differ; a whole day is 00:00 to
                           24:00
                         rule: self.start != self.end
+                      - message: weeks needs days, and cannot be combined with daysOfMonth
+                        rule: '!has(self.weeks) || size(self.weeks) == 0 || (has(self.days)
+                          && size(self.days) > 0 && !has(self.daysOfMonth))'
                     maxItems: 20
                     type: array
                 type: object
@@ -952,6 +1000,11 @@ spec:
                     - at
                     - deadline
                     type: object
+                  returning:
+                    description: |-
+                      Returning means that a migration with keepName is on its way back. The old
+                      pool is then the temporary one, here and in status.pools.
+                    type: boolean
                 type: object
               observedGeneration:
                 format: int64

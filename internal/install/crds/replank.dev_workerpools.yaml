@@ -96,6 +96,11 @@ spec:
                 description: Image is the operating system or machine image.
                 maxLength: 1024
                 type: string
+              keepName:
+                description: |-
+                  KeepName says whether a migration ends under the declared name, by way of a
+                  temporary pool. By default only a migration to a newer image does.
+                type: boolean
               labels:
                 additionalProperties:
                   type: string
@@ -170,6 +175,11 @@ spec:
                       volumes, unless it serves PersistentVolumes from them.
                     type: boolean
                 type: object
+              parallel:
+                description: |-
+                  Parallel lets the pool's rolls run alongside those of other WorkerPools. By
+                  default they run one at a time.
+                type: boolean
               policy:
                 description: Policy sets the limits and the pace of the pool's rolls.
                 properties:
@@ -536,8 +546,8 @@ spec:
                       Windows are the times at which a replacement may start. One in flight
                       finishes. The default is any time.
                     items:
-                      description: Window is a time of the week at which maintenance
-                        may start.
+                      description: Window is a time of the week or of the month at
+                        which maintenance may start.
                       properties:
                         days:
                           description: Days are those on which the window opens. The
@@ -554,6 +564,22 @@ spec:
                             - Sun
                             type: string
                           maxItems: 7
+                          type: array
+                          x-kubernetes-list-type: set
+                        daysOfMonth:
+                          description: |-
+                            DaysOfMonth limits the window to these dates. -1 is the last day of the
+                            month. With Days, a date must also fall on one of those.
+                          items:
+                            format: int32
+                            maximum: 31
+                            minimum: -31
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: the first day of a month is 1, and the last
+                                is -1
+                              rule: self != 0
+                          maxItems: 62
                           type: array
                           x-kubernetes-list-type: set
                         end:
@@ -573,6 +599,23 @@ spec:
                             default is UTC.
                           maxLength: 64
                           type: string
+                        weeks:
+                          description: |-
+                            Weeks limits Days to some of their occurrences in each month: [Second] with
+                            [Tue] is the second Tuesday. The default is every week.
+                          items:
+                            description: Week is one occurrence of a weekday in its
+                              month.
+                            enum:
+                            - First
+                            - Second
+                            - Third
+                            - Fourth
+                            - Last
+                            type: string
+                          maxItems: 5
+                          type: array
+                          x-kubernetes-list-type: set
                       required:
                       - end
                       - start
@@ -581,6 +624,9 @@ spec:
                       - message: start and end must differ; a whole day is 00:00 to
                           24:00
                         rule: self.start != self.end
+                      - message: weeks needs days, and cannot be combined with daysOfMonth
+                        rule: '!has(self.weeks) || size(self.weeks) == 0 || (has(self.days)
+                          && size(self.days) > 0 && !has(self.daysOfMonth))'
                     maxItems: 20
                     type: array
                 type: object
@@ -720,6 +766,8 @@ spec:
                         maxLength: 64
                         type: string
                     type: object
+                  keepName:
+                    type: boolean
                   labels:
                     additionalProperties:
                       type: string
@@ -888,7 +936,9 @@ spec:
                   answers.
                 type: string
               outdated:
-                description: Outdated counts the machines that differ from the goal.
+                description: |-
+                  Outdated counts the machines that differ from the goal, are older than
+                  policy.maxNodeAge, or lack a newer image that the cloud offers.
                 format: int32
                 type: integer
               outdatedMachines:
@@ -1059,6 +1109,15 @@ spec:
                 - message
                 - reason
                 - since
+                type: object
+              waitsFor:
+                description: WaitsFor is what has its turn before this pool, while
+                  that holds it up.
+                properties:
+                  roll:
+                    type: string
+                  workerPool:
+                    type: string
                 type: object
               way:
                 description: Way is how the pool is being updated, or last was.
