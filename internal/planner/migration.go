@@ -16,6 +16,9 @@ func (r *rollPlan) migrate() (finished bool) {
 	journal := r.next.Migration
 
 	w := old.open(fresh)
+	if w == nil && !r.aborting {
+		w = fresh.nameInUse()
+	}
 	switch {
 	case w != nil:
 	case r.aborting:
@@ -26,6 +29,10 @@ func (r *rollPlan) migrate() (finished bool) {
 		w, finished = r.moveOn(old, fresh)
 	}
 	old.close(w)
+	if finished && !r.aborting && r.outbound() {
+		r.turnBack(old, fresh)
+		return false
+	}
 	return finished
 }
 
@@ -54,7 +61,8 @@ func (p *poolPlan) create(old *poolPlan) *wait {
 	case p.held():
 		return nil
 	}
-	if held := first(old.cloudWritable(), p.backingOff(w, action)); held != nil {
+	// The way back may come after the window has closed, and the pool would idle until the next.
+	if held := first(p.inWindow(), old.cloudWritable(), p.backingOff(w, action)); held != nil {
 		return held
 	}
 	journal.Creation = new(p.newIntent())
@@ -88,6 +96,10 @@ func (r *rollPlan) moveOn(old, fresh *poolPlan) (w *wait, finished bool) {
 	if fresh.journal.Provider == "" && !fresh.absent {
 		*fresh.journal = r.recordPool(fresh.journal.Name, nil)
 		fresh.journal.Kept = nil
+		if r.roll.Returning() {
+			// The deletions in the earlier pool of this name do not stop this one's refill.
+			fresh.journal.ResizedAt = r.stamp()
+		}
 		return waitf("AwaitingCapacity", "waiting for the nodes of pool %s", fresh.journal.Name), false
 	}
 	old.count()

@@ -22,8 +22,9 @@ func (r *rollPlan) inWindow() *wait {
 	return w
 }
 
-// awaitsFirstWindow holds a roll back before it has read or changed anything, so
-// that days of waiting leave no taint on a node and no autoscaler suspended.
+// awaitsFirstWindow holds a roll back until a window in which it has its turn. It
+// has not read or changed anything by then, so days of waiting leave no taint on
+// a node and no autoscaler suspended.
 func (r *rollPlan) awaitsFirstWindow() *wait {
 	if r.next.StartedAt != nil || r.aborting {
 		return nil
@@ -31,7 +32,7 @@ func (r *rollPlan) awaitsFirstWindow() *wait {
 	if w := r.inWindow(); w != nil && !w.fatal {
 		return w
 	}
-	return nil
+	return first(r.awaitsUrgent(), r.awaitsOtherPool())
 }
 
 func (r *reviewer) reviewWindows() {

@@ -32,6 +32,23 @@ func Successors(providerName, declared string) []string {
 	return names
 }
 
+// TemporaryName returns the pool through which a command migrates one that keeps
+// its name. It follows from that name alone, so the same command continues the
+// migration. A name that AKS allows, up to 12 letters and digits, gives another.
+func TemporaryName(pool string) string {
+	const aksLimit, limit, suffix = 12, 31, "tmp"
+	prefix, room := stem(pool, "-", limit), limit-len("-"+suffix)
+	separator := "-"
+	if prefix == pool && len(pool) <= aksLimit && !strings.Contains(pool, "-") {
+		separator, room = "", aksLimit-len(suffix)
+	}
+	if prefix == pool && len(pool) <= room {
+		return pool + separator + suffix
+	}
+	const digits = 3
+	return stem(pool, "-", room-digits) + separator + suffix + fingerprint(pool)[:digits]
+}
+
 // Heirs returns those of the cluster's pools that a migration of this one made.
 func (q Query) Heirs(providerName string, names []string) []string {
 	if slices.Contains(names, q.Next) {
