@@ -38,6 +38,7 @@ func declared(object *unstructured.Unstructured) map[string]any {
 	annotations := object.GetAnnotations()
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
 	delete(annotations, v1alpha1.RequestAnnotation)
+	delete(annotations, v1alpha1.AfterAnnotation)
 	kept := unstructured.Unstructured{Object: content}
 	kept.SetLabels(object.GetLabels())
 	kept.SetAnnotations(annotations)

@@ -24,6 +24,9 @@ type Facts struct {
 	Nodes []corev1.Node
 	// Provider is empty on an imported cluster.
 	Provider string
+	// Serves reports whether this process acts on a WorkerPool. It is nil in a
+	// preview, which waits for no other pool.
+	Serves func(name string) bool
 
 	// Sight is the cloud's last answer to QueryOf, or nil.
 	Sight *Sight
@@ -55,6 +58,8 @@ type Query struct {
 	// Like is the pool to copy if there is none.
 	Like string
 	Goal provider.Goal
+	// KeepName means that the pool is to have its declared name.
+	KeepName bool
 }
 
 // A Sight is the cloud's answer to a Query.

@@ -47,9 +47,9 @@ func (p *plan) overtaken() string {
 	case shrink != nil && (shrink.DeletePool || size == nil || *size > shrink.Size):
 		return "the pool is no longer to shrink so far"
 	case shrink != nil:
-	case roll.Spec.Goal != p.spec.Goal():
+	case !p.pursuesGoal():
 		return "the goal has changed"
-	case !p.status.RollDue && p.spec.Outdated != v1alpha1.OutdatedRoll && p.live != nil && roll.Spec.Migration == nil:
+	case !p.status.RollDue && p.spec.Outdated != v1alpha1.OutdatedRoll && p.live != nil && (roll.Spec.Migration == nil || bringsOffer(roll)):
 		return "outdated machines are now only to be reported"
 	case size != nil && p.live != nil && idle(roll) && int(*size) > p.sizeBeforeRoll():
 		// It may stand still for days, and more machines may be just what it lacks.
@@ -59,10 +59,12 @@ func (p *plan) overtaken() string {
 	return ""
 }
 
-// idle reports whether a roll is blocked, or waits for a window and has nothing
-// to roll back.
+// idle reports whether a roll is blocked, or waits for a window or for its turn
+// and has nothing to roll back.
 func idle(roll *v1alpha1.NodeRoll) bool {
-	closed := func(w *v1alpha1.Wait) bool { return w != nil && w.Reason == v1alpha1.ReasonOutsideWindow }
+	closed := func(w *v1alpha1.Wait) bool {
+		return w.Reason == v1alpha1.ReasonOutsideWindow || w.Reason == v1alpha1.ReasonAwaitingTurn
+	}
 	return roll.Status.Phase == v1alpha1.RollBlocked || ((roll.Spec.Migration == nil || roll.Status.StartedAt == nil) && !roll.Spec.Paused &&
 		roll.Status.Phase != v1alpha1.RollHalted && slices.ContainsFunc(waitsOf(roll), closed))
 }
@@ -121,6 +123,9 @@ func (p *plan) progress() *hold {
 		h.Reason, h.Message = "AbortingRoll", "roll "+roll.Name+" is being aborted"
 	case status.Phase == v1alpha1.RollPaused:
 		h = holdf("RollPaused", "roll %s is paused", roll.Name).remedyf("Continue with `replank resume %s`.", roll.Name)
+	case status.Wait != nil && status.Wait.Reason == v1alpha1.ReasonAwaitingTurn:
+		p.notePredecessor()
+		h = &hold{Explanation: status.Wait.Explanation}
 	case status.Phase != v1alpha1.RollBlocked && idle(roll):
 		wait := waits[slices.IndexFunc(waits, func(w *v1alpha1.Wait) bool { return w.Reason == v1alpha1.ReasonOutsideWindow })]
 		h = holdf(wait.Reason, "roll %s: %s", roll.Name, wait.Message).remedyf("Change spec.policy.windows to go on sooner.")

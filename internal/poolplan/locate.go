@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/snapshot"
@@ -14,23 +15,10 @@ import (
 // QueryOf returns what Decide needs to know from the cloud, if anything.
 func QueryOf(f Facts) (q Query, needed bool) {
 	declared := f.Declared
-	q = Query{Declared: declared.DeclaredPool(), Pool: declared.CurrentPool(), Like: declared.Spec.Like}
+	q = Query{Declared: declared.DeclaredPool(), Like: declared.Spec.Like, KeepName: ptr.Deref(declared.Spec.KeepName, false)}
+	q.Pool, q.Next = track(declared, f.Rolls)
 	if declared.DeletionTimestamp == nil {
 		q.Goal = snapshot.CloudGoal(declared.Spec.Goal())
-	}
-	for i := range f.Rolls {
-		roll := &f.Rolls[i]
-		if !owns(declared, roll) {
-			continue
-		}
-		switch migration := roll.Spec.Migration; {
-		case roll.Status.Phase.Finished():
-			if roll.Status.Phase == v1alpha1.RollSucceeded && migration != nil && roll.Name == declared.Status.Roll {
-				q.Pool = migration.To
-			}
-		case migration != nil:
-			q.Pool, q.Next = roll.Spec.Pools[0], migration.To
-		}
 	}
 	// A model that has migrated since is still the model.
 	for i := range f.Pools {

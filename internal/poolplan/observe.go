@@ -9,6 +9,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/nodelabels"
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/window"
 )
 
 // maxListed keeps a status small, however large the pool.
@@ -30,14 +31,14 @@ func (p *plan) observe() {
 		if m.State == provider.Deleting {
 			continue
 		}
-		name := m.ID
+		name, why := m.ID, m.Outdated
 		if node := nodes[provider.CanonicalID(m.ProviderID)]; node != nil {
-			name = node.Name
+			name, why = node.Name, cmp.Or(why, window.Overage(p.spec.Policy, node.CreationTimestamp.Time, p.Now))
 			p.observeNode(node, m)
 		}
-		if m.Outdated != "" {
+		if why != "" {
 			s.Outdated++
-			s.OutdatedMachines = append(s.OutdatedMachines, v1alpha1.NodeNote{Name: name, Message: m.Outdated})
+			s.OutdatedMachines = append(s.OutdatedMachines, v1alpha1.NodeNote{Name: name, Message: why})
 		}
 	}
 	s.OutdatedMachines, s.FailedNodes = firstNotes(s.OutdatedMachines), firstNotes(s.FailedNodes)

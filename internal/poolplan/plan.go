@@ -90,6 +90,7 @@ func Decide(f Facts) Decision {
 	p := &plan{Facts: f, spec: &f.Declared.Spec, status: f.Declared.Status.DeepCopy()}
 	p.query, _ = QueryOf(f)
 	p.out.Evicting = map[*corev1.Node]nodelabels.Want{}
+	p.status.WaitsFor = v1alpha1.Predecessor{}
 	if p.status.ObservedGeneration != f.Declared.Generation && !p.was(v1alpha1.ConditionReconciling) {
 		p.status.Way = ""
 	}

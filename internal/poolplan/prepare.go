@@ -20,6 +20,10 @@ type change struct {
 	// empty if it has it, or is not to be given it.
 	goal     v1alpha1.Way
 	replaced int
+	// offer is the goal that brings a newer image, if the migration is for that.
+	offer *provider.Goal
+	// twice means that the migration goes to a temporary pool and back.
+	twice bool
 	// drifted means that somebody else changed the pool, and that only replacing
 	// machines would undo that.
 	drifted bool
@@ -82,6 +86,13 @@ func (p *plan) acceptGoal() {
 		p.status.RollDue = true
 	}
 	accepted.Goal, accepted.Retries = &goal, p.spec.Retries
+	// Only once any migration is over does the pool's name tell whether this asks for another.
+	if p.roll == nil {
+		if p.misnamed() && !accepted.KeepName {
+			p.status.RollDue, p.status.Started = true, nil
+		}
+		accepted.KeepName = p.query.KeepName
+	}
 }
 
 // shrinkFellShort reports whether our last shrink was ended before its size.
@@ -124,9 +135,9 @@ func (p *plan) prepare() {
 func (p *plan) chooseWay() {
 	c, outdated := p.change, int(p.status.Outdated)
 	switch {
-	case p.live.NeedsNewPool != "" && p.status.RollDue:
+	case (p.live.NeedsNewPool != "" || p.misnamed()) && p.status.RollDue:
 		c.goal, c.replaced = v1alpha1.WayMigrate, c.from
-	case p.live.NeedsNewPool != "":
+	case p.live.NeedsNewPool != "" || p.misnamed():
 		c.drifted = true
 	case outdated > 0 && (p.status.RollDue || p.spec.Outdated == v1alpha1.OutdatedRoll):
 		c.goal, c.replaced = v1alpha1.WayRoll, outdated
@@ -139,7 +150,7 @@ func (p *plan) chooseWay() {
 		// One that is starting may yet turn out to be outdated.
 		p.status.RollDue = false
 	}
-	c.replaced = min(c.replaced, c.to)
+	c.replaced, c.twice = min(c.replaced, c.to), c.goal == v1alpha1.WayMigrate && p.migration().KeepName
 	if differs(p.live) && c.replaced > 0 && p.growsFirst() {
 		c.replaced += max(c.to-c.from, 0)
 	}

@@ -50,7 +50,8 @@ func (c change) summary(pool string) string {
 	say(c.to < c.from, "removes %s", count(c.from-c.to, "machine"))
 	say(c.goal == v1alpha1.WayPatch, "changes what new machines run")
 	say(c.goal == v1alpha1.WayRoll, "replaces %s", count(c.replaced, "machine"))
-	say(c.goal == v1alpha1.WayMigrate, "replaces %s by migrating to a new pool", count(c.replaced, "machine"))
+	say(c.goal == v1alpha1.WayMigrate && !c.twice, "replaces %s by migrating to a new pool", count(c.replaced, "machine"))
+	say(c.twice, "replaces %s by migrating to a temporary pool and back", count(c.replaced, "machine"))
 	if len(parts) == 0 {
 		return unchanged
 	}

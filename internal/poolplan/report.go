@@ -108,7 +108,7 @@ func (p *plan) was(condition string) bool {
 }
 
 // answered reports whether the stored status is about the object as it is now.
-func (p *plan) answered() bool {
-	s := p.Declared.Status
-	return s.ObservedGeneration == p.Declared.Generation && s.ObservedRequest == p.Declared.Annotations[v1alpha1.RequestAnnotation]
+func answered(pool *v1alpha1.WorkerPool) bool {
+	s := pool.Status
+	return s.ObservedGeneration == pool.Generation && s.ObservedRequest == pool.Annotations[v1alpha1.RequestAnnotation]
 }

@@ -67,7 +67,7 @@ func (p *plan) stillCalledFor(s v1alpha1.StartedRoll) bool {
 	if s.Shrink != nil {
 		return c.to < c.from && *s.Shrink == v1alpha1.Shrink{Size: int32(c.to)}
 	}
-	return (c.goal == v1alpha1.WayRoll || c.goal == v1alpha1.WayMigrate) && s.Goal == p.spec.Goal()
+	return (c.goal == v1alpha1.WayRoll || c.goal == v1alpha1.WayMigrate) && s.Goal == p.target()
 }
 
 // firstRoll returns the first roll that the change needs, if any. A shrink
@@ -80,7 +80,7 @@ func (p *plan) firstRoll() *v1alpha1.NodeRollSpec {
 	case c.goal == v1alpha1.WayRoll:
 		spec.Goal = p.spec.Goal()
 	case c.goal == v1alpha1.WayMigrate:
-		spec.Goal, spec.Migration = p.spec.Goal(), &v1alpha1.Migration{To: p.nextName()}
+		spec.Goal, spec.Migration = p.target(), p.migration()
 	default:
 		return nil
 	}
@@ -93,9 +93,8 @@ func (p *plan) rollSpec() v1alpha1.NodeRollSpec {
 
 // refusal says why a roll is not started, above all that it has been before.
 func (p *plan) refusal(spec v1alpha1.NodeRollSpec) *hold {
-	if spec.Migration != nil && spec.Migration.To == "" {
-		return stallf("NoFreeName", "every name that a migration gives pool %s is taken", p.query.Declared).
-			remedyf("Delete the pools that earlier migrations have left.")
+	if h := p.checkName(spec.Migration); h != nil {
+		return h
 	}
 	last := p.started(spec.Shrink != nil)
 	if last == nil {
@@ -115,6 +114,9 @@ func (p *plan) start(way v1alpha1.Way, spec v1alpha1.NodeRollSpec) *hold {
 	if h := p.refusal(spec); h != nil {
 		return h
 	}
+	if h := p.awaitTurn(way); h != nil {
+		return h
+	}
 	if h := p.recent(); h != nil {
 		return h
 	}
@@ -126,7 +128,17 @@ func (p *plan) start(way v1alpha1.Way, spec v1alpha1.NodeRollSpec) *hold {
 		},
 		Spec: spec,
 	}
-	return busyf("StartingRoll", "starting roll %s", p.out.Start.Name)
+	p.setOrder(p.out.Start)
+	if way == v1alpha1.WayMigrate && p.change.offer != nil {
+		p.out.Start.Annotations[v1alpha1.OfferAnnotation] = p.goalPrint()
+	}
+	return busyf(reasonStartingRoll, "starting roll %s", p.out.Start.Name)
+}
+
+func (p *plan) setOrder(roll *v1alpha1.NodeRoll) {
+	if delete(roll.Annotations, v1alpha1.OrderAnnotation); p.order() != "" {
+		roll.Annotations[v1alpha1.OrderAnnotation] = p.order()
+	}
 }
 
 func (p *plan) policyPrint() string {
@@ -136,10 +148,16 @@ func (p *plan) policyPrint() string {
 	return fingerprint(string(policy), string(overrides))
 }
 
-// steerPolicy hands a changed policy on to our roll. Until the next change, what
+// steerPolicy hands a changed policy or order on to our roll. Until the next change, what
 // a person sets on the roll itself stays.
 func (p *plan) steerPolicy() {
-	if p.roll == nil || !owns(p.Declared, p.roll) || p.roll.Annotations[v1alpha1.PolicyAnnotation] == p.policyPrint() {
+	if p.roll == nil || !owns(p.Declared, p.roll) {
+		return
+	}
+	if p.roll.Annotations[v1alpha1.OrderAnnotation] != p.order() {
+		p.setOrder(p.steered())
+	}
+	if p.roll.Annotations[v1alpha1.PolicyAnnotation] == p.policyPrint() {
 		return
 	}
 	roll, spec := p.steered(), p.rollSpec()

@@ -70,6 +70,9 @@ func (p *plan) drift() string {
 	if p.live.NeedsNewPool != "" {
 		return p.live.NeedsNewPool
 	}
+	if p.misnamed() {
+		return "keepName asks for the name " + p.query.Declared
+	}
 	return p.status.OutdatedMachines[0].Message
 }
 
@@ -79,10 +82,10 @@ func (p *plan) awaitLabels() *hold {
 	if p.relabelled > 0 && p.status.Way == "" {
 		p.status.Way = v1alpha1.WayPatch
 	}
-	if p.unlabelled == 0 || (p.was(v1alpha1.ConditionReady) && p.answered() && !p.change.needsCloud()) {
+	if p.unlabelled == 0 || (p.was(v1alpha1.ConditionReady) && answered(p.Declared) && !p.change.needsCloud()) {
 		return nil
 	}
-	return busyf("Relabelling", "putting the labels and taints on the nodes")
+	return busyf(reasonRelabelling, "putting the labels and taints on the nodes")
 }
 
 func (p *plan) failedNodes() *hold {

@@ -46,12 +46,19 @@ type Options struct {
 	Cloud clouds.Cloud
 	// Mine chooses the WorkerPools to act on, by name.
 	Mine func(name string) bool
+	// Passive chooses further WorkerPools, whose nodes are labelled and whose status
+	// is kept, and for which no roll or call is started. It may be nil.
+	Passive func(name string) bool
 	// CallTimeout bounds each write to the cloud.
 	CallTimeout time.Duration
 	// LeaseExpiry returns the earliest time at which another process may lead.
 	LeaseExpiry func() time.Time
 	// Leading ends when this process must stop acting at once.
 	Leading context.Context
+}
+
+func (o Options) attends(name string) bool {
+	return o.Mine(name) || (o.Passive != nil && o.Passive(name))
 }
 
 type reconciler struct {
@@ -100,7 +107,7 @@ func Add(mgr manager.Manager, opts Options) error {
 
 // Reconcile makes one decision about one WorkerPool.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if !r.opts.Mine(request.Name) {
+	if !r.opts.attends(request.Name) {
 		return reconcile.Result{}, nil
 	}
 	facts, d, err := r.decide(ctx, r.api, request.Name)
@@ -114,6 +121,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	case err != nil:
 		return reconcile.Result{}, err
+	case !r.opts.Mine(request.Name) && (d.Send || d.Start != nil || d.Steer != nil):
+		return reconcile.Result{}, nil
 	case writes(facts.Declared, d) && time.Until(r.opts.LeaseExpiry()) < r.opts.CallTimeout:
 		// A call made now might outlive the Lease, as after a long freeze.
 		return reconcile.Result{RequeueAfter: r.opts.CallTimeout / 20}, nil
@@ -137,7 +146,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *reconciler) decide(ctx context.Context, reader client.Reader, name string) (poolplan.Facts, poolplan.Decision, error) {
-	f := poolplan.Facts{Declared: &v1alpha1.WorkerPool{}, Provider: r.opts.Cloud.Name, CallTimeout: r.opts.CallTimeout}
+	f := poolplan.Facts{Declared: &v1alpha1.WorkerPool{}, Provider: r.opts.Cloud.Name, Serves: r.opts.Mine, CallTimeout: r.opts.CallTimeout}
 	if err := reader.Get(ctx, client.ObjectKey{Name: name}, f.Declared); err != nil {
 		return f, poolplan.Decision{}, err
 	}

@@ -68,7 +68,7 @@ func (l *labeller) keep(ctx context.Context, key client.ObjectKey) error {
 		return err
 	}
 	owner, want := l.wanted(node, pools.Items)
-	if owner == nil || !l.pools.opts.Mine(owner.Name) {
+	if owner == nil || !l.pools.opts.attends(owner.Name) {
 		return nil
 	}
 	after := nodelabels.Apply(node, want)

@@ -59,7 +59,7 @@ func (l looker) fill(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.Pool != nil && s.Pool.NeedsNewPool == "" {
+	if s.Pool != nil && s.Pool.NeedsNewPool == "" && (!q.KeepName || q.Pool == q.Declared) {
 		return nil
 	}
 	if s.Names, err = l.cloud.Pools(ctx); err != nil || s.Pool != nil {

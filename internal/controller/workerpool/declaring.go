@@ -1,0 +1,36 @@
+package workerpool
+
+import (
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/access"
+	"github.com/replank/replank/internal/poolplan"
+)
+
+// Declaring names the WorkerPools that declare a roll's pools, so that a command
+// which runs the roll can give new nodes their labels and taints. It names none
+// for a user who may roll and has no right to WorkerPools.
+func Declaring(ctx context.Context, api client.Client, roll *v1alpha1.NodeRoll) []string {
+	var f poolplan.Facts
+	if listDeclared(ctx, api, &f) != nil {
+		return nil
+	}
+	var names []string
+	for i := range f.Pools {
+		if pool := &f.Pools[i]; pool.Spec.NodeSelector == nil && slices.Contains(roll.Spec.AllPools(), poolplan.CurrentName(pool, f.Rolls)) {
+			names = append(names, pool.Name)
+		}
+	}
+	needs := []access.Need{
+		{Group: v1alpha1.Group, Resource: "workerpools", Verbs: []string{"get", "list", "watch"}},
+		{Group: v1alpha1.Group, Resource: "workerpools", Subresource: "status", Verbs: []string{"update"}},
+	}
+	if len(names) == 0 || access.Check(ctx, api, needs) != nil {
+		return nil
+	}
+	return names
+}
