@@ -63,6 +63,9 @@ func Read(path string, stdin io.Reader, scheme *runtime.Scheme) (*Dump, error) {
 	} else {
 		err = textfile.WalkAll(path, func(name string) error { return d.addFromDisk(name, name != path) })
 	}
+	if err == nil {
+		err = d.scope.checkWhole()
+	}
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("read the dump: %w", err)
@@ -79,7 +82,8 @@ func Read(path string, stdin io.Reader, scheme *runtime.Scheme) (*Dump, error) {
 func newDump(scheme *runtime.Scheme) *Dump {
 	return &Dump{
 		scheme: scheme, kinds: map[schema.GroupVersionKind]map[types.NamespacedName]object{},
-		room: maxBytes, archiveRoom: maxExpandedBytes,
+		scope: scope{begun: map[string]bool{}, listed: map[string]bool{}},
+		room:  maxBytes, archiveRoom: maxExpandedBytes,
 	}
 }
 

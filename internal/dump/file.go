@@ -38,13 +38,16 @@ func (d *Dump) add(f *file, r io.Reader) error {
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
 	documents, err := f.documents(text)
-	if err != nil && (!f.inBundle || objectKey.Match(text)) {
+	if err != nil && (!f.inBundle || objectKey.Match(text) || !kindOfFile(f.name).Empty()) {
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
 	for _, doc := range documents {
 		if err := d.addDocument(f, doc); err != nil {
 			return err
 		}
+	}
+	if f.inBundle {
+		d.scope.noteFile(f)
 	}
 	if f.inBundle && !f.useful {
 		d.PassedOver.add(f.name)

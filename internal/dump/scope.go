@@ -1,7 +1,9 @@
 package dump
 
 import (
+	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +17,35 @@ type scope struct {
 	byNamespace bool
 	// everywhere is set by a list that shows that all namespaces were asked for.
 	everywhere bool
+	// refused is set if the pods of some namespace could not be listed.
+	refused bool
+	// begun has each folder that `kubectl cluster-info dump` made for a namespace,
+	// and listed each one with a PodList.
+	begun, listed map[string]bool
+}
+
+// noteFile records what a file of a bundle tells by its name.
+func (s *scope) noteFile(f *file) {
+	switch filepath.Base(f.name) {
+	case "pods-errors.json":
+		s.refused = true
+	case "replication-controllers.json", "replication-controllers.yaml":
+		s.begun[filepath.Dir(f.name)] = true
+	}
+	if slices.Contains(f.stream.lists, "PodList") {
+		s.listed[filepath.Dir(f.name)] = true
+	}
+}
+
+// checkWhole catches a `kubectl cluster-info dump` that failed or was stopped while
+// it wrote a folder.
+func (s *scope) checkWhole() error {
+	for _, folder := range slices.Sorted(maps.Keys(s.begun)) {
+		if !s.listed[folder] {
+			return fmt.Errorf("%s is a namespace of kubectl cluster-info dump without its pods. Was the dump cut short?", folder)
+		}
+	}
+	return nil
 }
 
 // notePods records a list of pods. The single List of `kubectl get` says nothing
@@ -38,5 +69,5 @@ func (d *Dump) PodNamespaces() (names []string, partial bool) {
 	for key := range d.kinds[podKind()] {
 		set[key.Namespace] = true
 	}
-	return slices.Sorted(maps.Keys(set)), d.scope.byNamespace && !d.scope.everywhere
+	return slices.Sorted(maps.Keys(set)), d.scope.refused || (d.scope.byNamespace && !d.scope.everywhere)
 }

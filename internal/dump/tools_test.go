@@ -102,6 +102,7 @@ func bundles(t *testing.T) map[string]bundle {
 	return map[string]bundle{
 		"cluster-info dump": {passedOver: 1, partial: true, files: map[string]string{
 			"nodes.json": typedList("Node", bareNodes), "shop/pods.json": typedList("Pod", barePods), "shop/cart/logs.txt": cartLog,
+			"shop/replication-controllers.json": typedList("ReplicationController", "[]"),
 		}},
 		"must-gather": {passedOver: 6, partial: true, files: map[string]string{
 			"timestamp": "2026-01-01", "event-filter.html": "<html>",
