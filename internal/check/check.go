@@ -30,13 +30,14 @@ const (
 
 // A Runner runs checks against one cluster.
 type Runner struct {
-	cluster client.Client
-	http    *http.Client
+	cluster  client.Client
+	http     *http.Client
+	failures failures
 }
 
 // NewRunner takes a client that has no cache.
 func NewRunner(cluster client.Client) *Runner {
-	return &Runner{cluster: cluster, http: &http.Client{
+	return &Runner{cluster: cluster, failures: failures{last: map[client.ObjectKey]failure{}}, http: &http.Client{
 		Timeout: httpTimeout,
 		// A redirect to a login page must not pass for a yes.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,6 +24,7 @@ const (
 	// A Job that nobody comes back for stops after jobSeconds, and is removed
 	// keepSeconds later.
 	jobSeconds, keepSeconds = 3600, 600
+	containerName           = "check"
 )
 
 func (r *Runner) job(ctx context.Context, check *v1alpha1.JobCheck, subject expression.Subject, name string, owner metav1.OwnerReference) error {
@@ -53,7 +55,10 @@ func newJob(namespace, name string, owner metav1.OwnerReference, image string, c
 					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 				},
 				Containers: []corev1.Container{{
-					Name: "check", Image: image, Command: command,
+					Name: containerName, Image: image, Command: command,
+					// The kubelet then puts the end of the log into the pod's status, so that
+					// quoting it takes no permission to read logs.
+					TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 					SecurityContext: &corev1.SecurityContext{
 						AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 					},
@@ -79,10 +84,25 @@ func (r *Runner) runJob(ctx context.Context, wanted *batchv1.Job) error {
 		if c.Status != corev1.ConditionTrue || (c.Type != batchv1.JobComplete && c.Type != batchv1.JobFailed) {
 			continue
 		}
-		if err := r.remove(ctx, &job); err != nil || c.Type == batchv1.JobComplete {
+		if c.Type == batchv1.JobComplete {
+			r.failures.forget(key)
+			return r.remove(ctx, &job)
+		}
+		// The pod goes with the Job, so it is read first.
+		why := cmp.Or(r.podState(ctx, &job), c.Message)
+		if err := r.remove(ctx, &job); err != nil {
 			return err
 		}
-		return fmt.Errorf("its Job %s failed: %s", key, c.Message)
+		r.failures.add(key, why)
+		break
+	}
+	if failed := r.failures.of(key); failed != "" {
+		return fmt.Errorf("its Job %s %s", key, failed)
+	}
+	if job.Name != "" {
+		if state := r.podState(ctx, &job); state != "" {
+			return fmt.Errorf("its Job %s has not finished: %s", key, state)
+		}
 	}
 	return fmt.Errorf("its Job %s has not finished", key)
 }
