@@ -70,6 +70,10 @@ func halted() rollclient.View {
 	v.Replacements[2].Status.Failure = &v1alpha1.Failure{At: stamp(590), Explanation: v1alpha1.Explanation{
 		Reason: "StepTimedOut", Message: "the drain did not end in time", Remedy: "Make room for the pod.",
 	}}
+	v.Roll.Status.Leftovers = []v1alpha1.Leftover{
+		{Reason: "ExtraMachines", Pool: "workers", Count: 2, Message: "2 extra machines in pool workers"},
+		{Reason: "CordonedNodes", Pool: "workers", Count: 1, Names: []string{"worker-c1"}, Message: "1 cordoned node (worker-c1)"},
+	}
 	return v
 }
 

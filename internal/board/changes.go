@@ -8,6 +8,8 @@ import (
 
 	"github.com/replank/replank/internal/change"
 	"github.com/replank/replank/internal/finding"
+	"github.com/replank/replank/internal/forecast"
+	"github.com/replank/replank/internal/remedy"
 )
 
 // Changes returns the page of what applying declarations would do.
@@ -92,13 +94,14 @@ func (p *planPage) change(c change.Change) {
 			inner.lines[title] = p.paint(strong, "Plan for pool "+Clean(pool.Name))
 		}
 		findings = slices.Concat(findings, c.Plan.Findings)
+		for i, f := range findings {
+			source := remedy.ForWorkerPool(c.Name, poolOf(*c.Plan))
+			findings[i].Message, findings[i].Remedy = source.Reword(f.Message), source.Reword(f.Remedy)
+		}
 	}
 	inner.findings(findings, finding.Blocker, "Blockers", bad)
 	inner.findings(findings, finding.Warning, "Warnings", caution)
 	inner.findings(findings, finding.Unchecked, "Unchecked", caution)
-	if c.Plan != nil && c.Plan.Blocked {
-		inner.add(inner.hang("", faint, "Where a remedy names a flag, set its field under the WorkerPool's spec.policy or spec.overrides.")...)
-	}
 	if inner.folded {
 		inner.add(p.paint(faint, "Long lists are folded. `replank diff -o yaml` shows everything."))
 	}
@@ -106,6 +109,13 @@ func (p *planPage) change(c change.Change) {
 	for _, line := range inner.lines {
 		p.add(strings.TrimRight("  "+line, " "))
 	}
+}
+
+func poolOf(plan forecast.Plan) string {
+	if len(plan.Pools) == 0 {
+		return "POOL"
+	}
+	return plan.Pools[0].Name
 }
 
 func (p *planPage) signed(action change.Action, text string) {

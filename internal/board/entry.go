@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/remedy"
 	"github.com/replank/replank/internal/rollclient"
 )
 
@@ -39,11 +40,24 @@ func (e entry) with(wait *v1alpha1.Wait, failure *v1alpha1.Failure, now time.Tim
 	return e
 }
 
-func entryOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, now time.Time) entry {
-	e := entry{name: nameOf(r), phase: string(cmp.Or(r.Status.Phase, v1alpha1.Pending)), tone: faint}
+// nodesOf names a roll's old nodes and their successors.
+func nodesOf(v rollclient.View) []string {
+	var nodes []string
+	for _, r := range v.Replacements {
+		nodes = append(nodes, r.Spec.Node)
+		if next := r.Status.Successor; next != nil {
+			nodes = append(nodes, next.Node)
+		}
+	}
+	return nodes
+}
+
+// entryOf calls the node what short makes of its name.
+func entryOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, short func(string) string, now time.Time) entry {
+	e := entry{name: short(nameOf(r)), phase: string(cmp.Or(r.Status.Phase, v1alpha1.Pending)), tone: faint}
 	switch steps := r.Status.Steps; {
 	case r.Status.Phase == v1alpha1.Done:
-		e.tone, e.age, e.message = good, span(took(r)), successorOf(r, roll)
+		e.tone, e.age, e.message = good, span(took(r)), successorOf(r, roll, short)
 		return e
 	case r.Status.Phase == v1alpha1.Skipped:
 		return e
@@ -72,7 +86,7 @@ func verb(shrink *v1alpha1.Shrink) string {
 	return "replace"
 }
 
-func successorOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll) string {
+func successorOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, short func(string) string) string {
 	switch s := r.Status.Successor; {
 	case surplus(r, roll):
 		return "surplus machine removed"
@@ -81,7 +95,7 @@ func successorOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll) string {
 	case s == nil:
 		return ""
 	default:
-		return "replaced by " + cmp.Or(s.Node, s.Machine)
+		return "replaced by " + cmp.Or(short(s.Node), s.Machine)
 	}
 }
 
@@ -93,15 +107,27 @@ func rollEntries(v rollclient.View, now time.Time) []entry {
 	}
 	var entries []entry
 	for _, pool := range roll.Status.Pools {
-		if failure := rollclient.PoolFailure(pool, roll); failure != nil || pool.Wait != nil {
-			entries = append(entries, entry{name: "pool " + pool.Name, tone: active}.with(pool.Wait, failure, now))
+		if wait, failure := standingWait(v, pool.Wait), rollclient.PoolFailure(pool, roll); failure != nil || wait != nil {
+			entries = append(entries, entry{name: "pool " + pool.Name, tone: active}.with(wait, failure, now))
 		}
 	}
 	// A halted roll's own wait repeats a failure, which has its own row.
-	if roll.Status.Wait != nil && (roll.Status.Phase != v1alpha1.RollHalted || v.Err != nil) {
-		entries = append(entries, entry{name: "roll", tone: active}.with(roll.Status.Wait, nil, now))
+	if wait := standingWait(v, roll.Status.Wait); wait != nil && (roll.Status.Phase != v1alpha1.RollHalted || v.Err != nil) {
+		e := entry{name: "roll", tone: active}.with(wait, nil, now)
+		// The leftovers have a list of their own.
+		e.message = strings.TrimSuffix(e.message, ". "+remedy.Leaves(v.Leftovers()))
+		entries = append(entries, e)
 	}
 	return entries
+}
+
+// standingWait drops the countdown of a roll whose pause no controller has
+// recorded. Nothing would start when it ran out.
+func standingWait(v rollclient.View, wait *v1alpha1.Wait) *v1alpha1.Wait {
+	if wait != nil && wait.Until != nil && v.Phase() == v1alpha1.RollPaused {
+		return nil
+	}
+	return wait
 }
 
 // columns are the widths of the first three fields of some entries.
@@ -131,7 +157,9 @@ func (e entry) textTone() tone {
 func (s Style) full(e entry, c columns, indent string) []string {
 	var lines []string
 	prefix := s.head(e, c, indent)
-	if left := s.Width - ansi.StringWidth(prefix); s.Width > 0 && left < minColumn+10 && ansi.StringWidth(e.message)+len(e.remedy) > left {
+	left := s.Width - ansi.StringWidth(prefix)
+	cramped := left < minColumn+10 && ansi.StringWidth(e.message)+len(e.remedy) > left
+	if s.Width > 0 && (cramped || longestWord(e.message+" "+e.remedy) > left) {
 		lines, prefix = []string{strings.TrimRight(prefix, " ")}, indent+"    "
 	}
 	lines = append(lines, s.hang(prefix, e.textTone(), e.message)...)

@@ -46,7 +46,7 @@ func Frame(v rollclient.View, self string, now time.Time, s Style, height int) [
 	if next := Next(v); next != "" {
 		lines = append(append(lines, ""), s.hang("", plain, next)...)
 	}
-	lines = append(lines, s.zones(zonesOf(v, now), height-len(lines))...)
+	lines = append(lines, s.zones(zonesOf(v, s.Shortener(nodesOf(v)), now), height-len(lines))...)
 
 	lines = lines[:min(len(lines), max(height, 0))]
 	for i, line := range lines {
@@ -55,7 +55,7 @@ func Frame(v rollclient.View, self string, now time.Time, s Style, height int) [
 	return lines
 }
 
-func zonesOf(v rollclient.View, now time.Time) []zone {
+func zonesOf(v rollclient.View, short func(string) string, now time.Time) []zone {
 	members := map[string][]*v1alpha1.NodeReplacement{}
 	for _, r := range v.Replacements {
 		name := cmp.Or(r.Spec.Zone, "no zone")
@@ -68,7 +68,7 @@ func zonesOf(v rollclient.View, now time.Time) []zone {
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		z := zone{name: Clean(name), tally: count(members[name], v.Roll)}
 		for _, r := range members[name] {
-			z.entries = append(z.entries, entryOf(r, v.Roll, now))
+			z.entries = append(z.entries, entryOf(r, v.Roll, short, now))
 		}
 		slices.SortFunc(z.entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
 		z.moving = slices.DeleteFunc(slices.Clone(z.entries), func(e entry) bool { return e.tone != bad && e.tone != active })

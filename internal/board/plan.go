@@ -119,12 +119,14 @@ func (p *planPage) migration(m forecast.Migration) {
 
 func (p *planPage) rounds(targets []forecast.Target, sameWhy bool) {
 	byRound := map[int][]forecast.Target{}
+	var nodes []string
 	for _, t := range targets {
-		byRound[t.Round] = append(byRound[t.Round], t)
+		byRound[t.Round], nodes = append(byRound[t.Round], t), append(nodes, t.Node)
 	}
 	stuck := byRound[0]
 	delete(byRound, 0)
 	numbers := slices.Sorted(maps.Keys(byRound))
+	short := p.Shortener(nodes)
 
 	// All rounds share one table, so a note is placed by the row that it follows.
 	var rows [][]string
@@ -139,6 +141,7 @@ func (p *planPage) rounds(targets []forecast.Target, sameWhy bool) {
 			shown = round[:3]
 		}
 		for _, t := range shown {
+			t.Node = short(t.Node)
 			rows = append(rows, targetRow(label, t, sameWhy))
 			label = ""
 		}
@@ -159,8 +162,8 @@ func (p *planPage) rounds(targets []forecast.Target, sameWhy bool) {
 	}
 	addRound("Blocked ", stuck)
 
-	for i, line := range table(rows) {
-		p.add("  " + line)
+	for i, lines := range p.Table(rows, "  ", 1) {
+		p.add(lines...)
 		for _, note := range notes[i] {
 			p.add("  " + p.paint(faint, Clean(note)))
 		}

@@ -32,6 +32,8 @@ type Record struct {
 	Blockers     []v1alpha1.Explanation `json:"blockers"`
 	Pools        []PoolRecord           `json:"pools"`
 	Replacements []ReplacementRecord    `json:"replacements"`
+	// Leftovers are what a halted or paused roll leaves in place.
+	Leftovers []v1alpha1.Leftover `json:"leftovers"`
 	// Errors says what could not be read.
 	Errors []string `json:"errors,omitempty"`
 }
@@ -73,8 +75,9 @@ func RecordOf(v rollclient.View, now time.Time) Record {
 	record := Record{
 		Name: v.Roll.Name, Phase: v.Phase(), Total: t.total, Done: t.done,
 		StartedAt: status.StartedAt, FinishedAt: status.FinishedAt,
-		LeaseHolder: v.Lease.Holder(now), Wait: status.Wait,
+		LeaseHolder: v.Lease.Holder(now), Wait: standingWait(v, status.Wait),
 		Blockers: append([]v1alpha1.Explanation{}, status.Blockers...), Replacements: []ReplacementRecord{},
+		Leftovers: append([]v1alpha1.Leftover{}, v.Leftovers()...),
 	}
 	if m := v.Roll.Spec.Migration; m != nil {
 		record.MigratesTo = m.To
@@ -83,7 +86,7 @@ func RecordOf(v rollclient.View, now time.Time) Record {
 		pool := PoolRecord{Name: name}
 		for _, p := range status.Pools {
 			if p.Name == name {
-				pool.Wait, pool.Failure = p.Wait, rollclient.PoolFailure(p, v.Roll)
+				pool.Wait, pool.Failure = standingWait(v, p.Wait), rollclient.PoolFailure(p, v.Roll)
 			}
 		}
 		record.Pools = append(record.Pools, pool)
@@ -110,7 +113,10 @@ func RecordOf(v rollclient.View, now time.Time) Record {
 // RecordOfPlan returns the record of a roll that was never created, because its
 // plan is blocked or has no targets.
 func RecordOfPlan(plan forecast.Plan) Record {
-	record := Record{Phase: v1alpha1.RollSucceeded, Total: plan.Targets(), Blockers: []v1alpha1.Explanation{}, Replacements: []ReplacementRecord{}}
+	record := Record{
+		Phase: v1alpha1.RollSucceeded, Total: plan.Targets(),
+		Blockers: []v1alpha1.Explanation{}, Replacements: []ReplacementRecord{}, Leftovers: []v1alpha1.Leftover{},
+	}
 	for _, pool := range plan.Pools {
 		record.Pools = append(record.Pools, PoolRecord{Name: pool.Name})
 	}

@@ -30,15 +30,16 @@ func (s Style) status(v rollclient.View, now time.Time, withSuccessors bool, dri
 			lines = append(append(lines, ""), more...)
 		}
 	}
+	short := s.Shortener(nodesOf(v))
 	if withSuccessors {
-		section(s.successors(v))
+		section(s.successors(v, short))
 	}
 	section(s.blockers(v))
 
 	entries := rollEntries(v, now)
 	for _, r := range v.Replacements {
 		if inFlight(r) || rollclient.Failure(r, v.Roll) != nil {
-			entries = append(entries, entryOf(r, v.Roll, now))
+			entries = append(entries, entryOf(r, v.Roll, short, now))
 		}
 	}
 	slices.SortStableFunc(entries, failuresFirst)
@@ -48,6 +49,7 @@ func (s Style) status(v rollclient.View, now time.Time, withSuccessors bool, dri
 		rows = append(rows, s.full(e, widths, "")...)
 	}
 	section(rows)
+	section(s.leftovers(v))
 	if next := Next(v); next != "" {
 		section(s.hang("", plain, next))
 	}
@@ -152,27 +154,36 @@ func (s Style) blockers(v rollclient.View) []string {
 	return lines
 }
 
-func (s Style) successors(v rollclient.View) []string {
+func (s Style) leftovers(v rollclient.View) []string {
+	var lines []string
+	for i, left := range v.Leftovers() {
+		if i == 0 {
+			lines = append(lines, s.paint(caution, "Left in place until the roll finishes or is aborted"))
+		}
+		lines = append(lines, s.explain(caution, left.Message, "")...)
+	}
+	return lines
+}
+
+func (s Style) successors(v rollclient.View, short func(string) string) []string {
 	rows := [][]string{{"OLD NODE", "NEW NODE", "NEW MACHINE", "IP"}}
 	replacements := slices.SortedFunc(slices.Values(v.Replacements), func(a, b *v1alpha1.NodeReplacement) int { return cmp.Compare(nameOf(a), nameOf(b)) })
 	for _, r := range replacements {
 		switch next := r.Status.Successor; {
 		case r.Spec.Surplus:
 		case r.Status.Phase == v1alpha1.Skipped:
-			rows = append(rows, []string{nameOf(r), "(skipped)"})
+			rows = append(rows, []string{short(nameOf(r)), "(skipped)"})
 		case r.Status.Phase == v1alpha1.Done && next == nil:
-			rows = append(rows, []string{nameOf(r), "(none)"})
+			rows = append(rows, []string{short(nameOf(r)), "(none)"})
 		case r.Status.Phase == v1alpha1.Done:
-			rows = append(rows, []string{nameOf(r), cmp.Or(next.Node, "-"), next.Machine, cmp.Or(next.IP, "-")})
+			rows = append(rows, []string{short(nameOf(r)), cmp.Or(short(next.Node), "-"), next.Machine, cmp.Or(next.IP, "-")})
 		}
 	}
 	// In a migration or a shrink no node has a successor of its own.
 	if len(rows) == 1 || v.Roll.Spec.Migration != nil || v.Roll.Spec.Shrink != nil {
 		return nil
 	}
-	lines := table(rows)
-	lines[0] = s.paint(faint, lines[0])
-	return lines
+	return s.headed(rows)
 }
 
 // Next returns the commands that move a roll on which waits for a person.
@@ -183,7 +194,7 @@ func Next(v rollclient.View) string {
 	case v1alpha1.RollPaused:
 		return fmt.Sprintf("`replank resume %s` continues. %s", name, abort)
 	case v1alpha1.RollBlocked:
-		return fmt.Sprintf("Once the blockers are gone, `replank resume %s` starts it. %s", name, abort)
+		return join(" ", fmt.Sprintf("Once the blockers are gone, `replank resume %s` starts it.", name), flagsHint(v), abort)
 	case v1alpha1.RollHalted:
 		var skip string
 		for _, r := range v.Replacements {
@@ -194,8 +205,16 @@ func Next(v rollclient.View) string {
 		if rollclient.Aborting(v.Roll) {
 			abort = "The abort then goes on."
 		}
-		return fmt.Sprintf("`replank resume %s` retries%s. %s", name, skip, abort)
+		return join(" ", fmt.Sprintf("`replank resume %s` retries%s.", name, skip), flagsHint(v), abort)
 	default:
 		return ""
 	}
+}
+
+// flagsHint says where the flags go that a remedy names.
+func flagsHint(v rollclient.View) string {
+	if wait := v.Roll.Status.Wait; wait == nil || !strings.Contains(wait.Remedy, " --") {
+		return ""
+	}
+	return "It takes the limits and consents named above."
 }

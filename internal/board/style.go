@@ -5,6 +5,7 @@ package board
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -79,10 +80,11 @@ const minColumn = 30
 // break only at spaces, so that names and flags can be copied.
 func (s Style) hang(prefix string, t tone, text string) []string {
 	indent := ansi.StringWidth(prefix)
+	column := max(s.Width-indent, minColumn)
 	var lines []string
 	var line string
-	for _, word := range strings.Fields(Clean(text)) {
-		if line != "" && s.Width > 0 && ansi.StringWidth(line)+1+ansi.StringWidth(word) > max(s.Width-indent, minColumn) {
+	for _, word := range unbroken(Clean(text), column) {
+		if line != "" && s.Width > 0 && ansi.StringWidth(line)+1+ansi.StringWidth(word) > column {
 			lines = append(lines, prefix+s.paint(t, line))
 			prefix, line = strings.Repeat(" ", indent), ""
 		}
@@ -91,26 +93,34 @@ func (s Style) hang(prefix string, t tone, text string) []string {
 	return append(lines, strings.TrimRight(prefix+s.paint(t, line), " "))
 }
 
-// table cleans the cells and aligns them. It leaves out columns that are empty.
-func table(rows [][]string) []string {
-	var widths []int
-	for _, row := range rows {
-		for i, cell := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			widths[i] = max(widths[i], ansi.StringWidth(Clean(cell)))
+// phrase matches a command in backquotes, a flag with the word after it, or one word.
+var phrase = regexp.MustCompile("[^ `]*`[^`]*`[^ ]*|--[a-z-]+ [^ `-][^ ]*|[^ ]+")
+
+// unbroken splits text into the pieces that a line may not break within. A
+// command is one, so that it can be copied, unless it is wider than the column.
+func unbroken(text string, column int) []string {
+	if !strings.Contains(text, "`") && !strings.Contains(text, "--") {
+		return strings.Fields(text)
+	}
+	var pieces []string
+	for _, piece := range phrase.FindAllString(text, -1) {
+		if ansi.StringWidth(piece) > column {
+			pieces = append(pieces, strings.Fields(piece)...)
+		} else {
+			pieces = append(pieces, piece)
 		}
 	}
-	lines := make([]string, len(rows))
-	for n, row := range rows {
-		var cells []string
-		for i, cell := range row {
-			cells = append(cells, pad(Clean(cell), widths[i]))
-		}
-		lines[n] = strings.TrimRight(join("  ", cells...), " ")
+	return pieces
+}
+
+// Paragraph returns text wrapped to the width.
+func (s Style) Paragraph(text string) string { return page(s.hang("", plain, text)) }
+
+func longestWord(text string) (width int) {
+	for word := range strings.FieldsSeq(text) {
+		width = max(width, ansi.StringWidth(word))
 	}
-	return lines
+	return width
 }
 
 func pad(text string, width int) string {

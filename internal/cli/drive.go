@@ -12,6 +12,7 @@ import (
 	"github.com/replank/replank/internal/drive"
 	"github.com/replank/replank/internal/operator"
 	"github.com/replank/replank/internal/provider/clouds"
+	"github.com/replank/replank/internal/remedy"
 	"github.com/replank/replank/internal/rollclient"
 )
 
@@ -104,6 +105,9 @@ func (d *driver) interrupt(ctx context.Context, run *drive.Run) error {
 		d.say("Roll %s is paused, with %d of %d replaced. %s `replank abort %[1]s` ends it.", name, roll.Status.Done, roll.Status.Total, d.again)
 	default:
 		d.say("Roll %s is paused. `replank resume %[1]s` continues it.", name)
+	}
+	if left := remedy.Leaves(view.Leftovers()); left != "" {
+		d.say("%s", left)
 	}
 	return exitCode(exitError)
 }

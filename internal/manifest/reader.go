@@ -12,6 +12,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/admission"
+	"github.com/replank/replank/internal/spelling"
 	"github.com/replank/replank/internal/textfile"
 )
 
@@ -111,7 +112,7 @@ func (r *reader) top(ctx context.Context, node *yaml.Node, depth int) {
 
 func (r *reader) lacks(node *yaml.Node, fields []entry, name string) {
 	for _, field := range fields {
-		if nearest(field.key.Value, []string{name}) != "" {
+		if spelling.Nearest(field.key.Value, []string{name}) != "" {
 			r.problem(field.key.Line, "unknown field %q. Did you mean %q?", field.key.Value, name)
 			return
 		}
@@ -126,7 +127,7 @@ func (r *reader) takes(kind *entry, node *yaml.Node, fields []entry) bool {
 	if name == "ConfigMap" {
 		want = "v1"
 	}
-	switch meant := nearest(name, kinds); {
+	switch meant := spelling.Nearest(name, kinds); {
 	case name == "NodeRoll" || name == "NodeReplacement":
 		r.problem(kind.key.Line, "a %s is one run, and no state to keep. Start one with `replank roll` or `kubectl create`, or give a WorkerPool a new version", name)
 	case meant == "":

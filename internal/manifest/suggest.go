@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/replank/replank/internal/spelling"
 )
 
 func (r *reader) unknownField(key *yaml.Node, s *schema, path string) {
@@ -53,44 +55,8 @@ func (r *reader) wrongType(node *yaml.Node, s *schema, path string) {
 
 // suggest names the likeliest of the words, or else lists them all.
 func suggest(typed string, words []string, lead string) string {
-	if meant := nearest(typed, words); meant != "" {
+	if meant := spelling.Nearest(typed, words); meant != "" {
 		return fmt.Sprintf("Did you mean %q?", meant)
 	}
 	return lead + ": " + strings.Join(words, ", ")
-}
-
-// nearest returns the word that typed is a slip for, or "".
-func nearest(typed string, words []string) string {
-	plain := strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(typed))
-	best, least := "", 1+max(1, min(len(plain)/3, 2))
-	for _, word := range words {
-		if len(plain) > len(word)+least {
-			continue
-		}
-		if d := distance(plain, strings.ToLower(word)); d < least {
-			best, least = word, d
-		}
-	}
-	return best
-}
-
-// distance counts the letters to insert, delete, change or swap.
-func distance(a, b string) int {
-	d := make([][]int, len(a)+1)
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			switch {
-			case i == 0 || j == 0:
-				d[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-2][j-2])
-			default:
-				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-1][j-1])
-			}
-		}
-	}
-	return d[len(a)][len(b)]
 }

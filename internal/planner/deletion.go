@@ -47,7 +47,7 @@ func (e *entry) verify() *wait {
 		return waitf("CloudBusy", "the cloud has yet to answer the deletions of %d other machines", mostCalls)
 	}
 	e.delete(replace)
-	return waitf("MachineDeleting", "deleting machine %s", e.rep.Spec.Machine)
+	return waitf("MachineDeleting", "deleting machine %s", e.rep.Spec.Machine).after(e.s.Attempt(e.deleteAction(e.rep).Key()).Err)
 }
 
 func (e *entry) empty() bool {
@@ -221,7 +221,7 @@ func (e *entry) awaitDeletion() *wait {
 		return waitf("MachineDeleting", "the cloud is deleting machine %s", e.machine.ID).
 			remedyf("If this lasts, look at the machine in the cloud's console.")
 	}
-	outcome := e.outcome(deletion.Intent, e.deleteAction(e.rep))
+	outcome, lastErr := e.outcome(deletion.Intent, e.deleteAction(e.rep)), e.s.Attempt(e.deleteAction(e.rep).Key()).Err
 	if outcome == snapshot.Refused || (outcome == snapshot.Unknown && e.cloud.AsOf.After(lapsesAt(deletion.Intent))) ||
 		// An accepted deletion that never showed is sent again after a resume.
 		(outcome == snapshot.Accepted && deletion.At.Before(e.next.ActiveSince) && e.cloud.AsOf.After(lapsesAt(deletion.Intent))) {
@@ -229,12 +229,12 @@ func (e *entry) awaitDeletion() *wait {
 		e.edit().Deletion = nil
 		e.enter(v1alpha1.Verifying)
 		e.edit().ProgressAt = progress
-		return waitf("DeletionRefused", "machine %s was not deleted", e.machine.ID).after(e.s.Attempt(e.deleteAction(e.rep).Key()).Err)
+		return waitf("DeletionRefused", "machine %s was not deleted", e.machine.ID).after(lastErr)
 	}
 	if outcome == snapshot.Unknown {
-		w := waitf("SettlingIntent", "finding out whether the deletion of machine %s reached the cloud", e.machine.ID)
+		w := waitf("SettlingIntent", "finding out whether the deletion of machine %s reached the cloud", e.machine.ID).after(lastErr)
 		w.until = lapsesAt(deletion.Intent)
 		return w
 	}
-	return waitf("MachineDeleting", "deleting machine %s", e.machine.ID)
+	return waitf("MachineDeleting", "deleting machine %s", e.machine.ID).after(lastErr)
 }

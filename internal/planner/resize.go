@@ -192,9 +192,11 @@ func (p *poolPlan) settleResize() *wait {
 	outcome, last := p.outcome(open.Intent, action), p.s.Attempt(action.Key())
 	size := sizeIn(p.cloud, open.Zone)
 	w := waitf("Resizing", "resizing pool %s from %d to %d", p.journal.Name, open.From, open.To)
+	if size != int(open.To) {
+		w.after(last.Err)
+	}
 	switch {
 	case outcome == snapshot.Refused:
-		w.after(last.Err)
 	case !p.cloud.AsOf.After(open.At.Time):
 		return w
 	case outcome == snapshot.Running, !last.At.Equal(open.At.Time) && !p.passed(open.Deadline.Time):

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/remedy"
 	"github.com/replank/replank/internal/snapshot"
 )
 
@@ -42,8 +44,8 @@ func abortAsked(roll *v1alpha1.NodeRoll) bool {
 func (d *decider) decideRoll(roll *v1alpha1.NodeRoll) {
 	r := d.newRollPlan(roll)
 	defer r.report()
-	if w := r.awaitsFirstWindow(); w != nil {
-		r.next.Phase, r.next.Blockers, r.next.Wait = v1alpha1.RollPending, nil, r.record(w, r.next.Wait)
+	if phase, w := r.heldBeforeStart(); w != nil {
+		r.next.Phase, r.next.Blockers, r.next.Wait = phase, nil, r.record(w, r.next.Wait)
 		return
 	}
 	for _, pool := range roll.Spec.AllPools() {
@@ -59,6 +61,24 @@ func (d *decider) decideRoll(roll *v1alpha1.NodeRoll) {
 	} else {
 		r.run()
 	}
+}
+
+// heldBeforeStart keeps a roll from reading or changing anything until its first
+// window. One that is paused meanwhile stays so when the window opens.
+func (r *rollPlan) heldBeforeStart() (v1alpha1.RollPhase, *wait) {
+	w := r.awaitsFirstWindow()
+	if r.next.StartedAt == nil && r.held() && (w != nil || r.next.Phase == v1alpha1.RollPaused) {
+		return v1alpha1.RollPaused, r.paused()
+	}
+	return v1alpha1.RollPending, w
+}
+
+func (r *rollPlan) paused() *wait {
+	w := waitf("Paused", "the roll is paused").remedyf("Continue with `replank resume %s`.", r.roll.Name)
+	if remedy.ForRoll(r.roll).HandWritten() {
+		w.Remedy += " With kubectl, set spec.paused to false."
+	}
+	return w
 }
 
 func (r *rollPlan) run() {
@@ -91,10 +111,16 @@ func (r *rollPlan) run() {
 	case r.aborting:
 		r.next.Phase = v1alpha1.RollAborting
 	case r.roll.Spec.Paused:
-		r.next.Phase = v1alpha1.RollPaused
-		w = waitf("Paused", "the roll is paused").remedyf("Continue with `replank resume %s`.", r.roll.Name)
+		r.next.Phase, w = v1alpha1.RollPaused, r.paused()
 	default:
 		r.next.Phase = v1alpha1.RollRunning
+	}
+	if r.next.Leftovers = nil; w != nil {
+		r.next.Leftovers = r.leftovers()
+	}
+	// The wait is all that the conditions, a WorkerPool and Terraform pass on.
+	if left := remedy.Leaves(r.next.Leftovers); left != "" {
+		w.Message = strings.TrimSuffix(w.Message, ".") + ". " + left
 	}
 	r.next.Wait = r.record(w, r.next.Wait)
 }
@@ -125,6 +151,9 @@ func (r *rollPlan) haltOn(f *v1alpha1.Failure, subject string) {
 	if r.halt == nil {
 		r.halt = waitf(f.Reason, "%s: %s", subject, f.Message).
 			remedyf("%s Then run `replank resume %s`, or `replank abort %[2]s`.", f.Remedy, r.roll.Name)
+		if remedy.ForRoll(r.roll).HandWritten() {
+			r.halt.Remedy += " With kubectl, raise spec.resumes by one, or set spec.abort to true."
+		}
 	}
 }
 
@@ -143,6 +172,11 @@ func (r *rollPlan) report() {
 	if r.next.Phase.Finished() {
 		r.next.FinishedAt = r.stamp()
 	}
+	for i := range r.next.Blockers {
+		// A provider's refusal has its advice in the message.
+		b := &r.next.Blockers[i]
+		b.Message, b.Remedy = r.reword(b.Message), r.reword(b.Remedy)
+	}
 	r.setConditions()
 
 	// Most decisions change nothing, which the strict comparison finds far sooner.
@@ -158,7 +192,7 @@ func (r *rollPlan) report() {
 // journalOf returns a status without its explanations and counters.
 func journalOf(status *v1alpha1.NodeRollStatus) *v1alpha1.NodeRollStatus {
 	journal := status.DeepCopy()
-	journal.Conditions, journal.Blockers, journal.Wait = nil, nil, nil
+	journal.Conditions, journal.Blockers, journal.Wait, journal.Leftovers = nil, nil, nil, nil
 	journal.Total, journal.Done = 0, 0
 	for i := range journal.Pools {
 		journal.Pools[i].Wait = nil

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/remedy"
 )
 
 // Reasons that the planner itself acts on. The others are only reported.
@@ -25,6 +26,8 @@ const (
 	reasonDegraded        = "VolumeDegraded"
 	reasonDeletedByOthers = "DeletedByOthers"
 )
+
+const remedyKeepsTrying = "replank keeps trying. If the error stays, check its permissions and credentials."
 
 // A wait is why something cannot go on. A nil *wait means that it can.
 type wait struct {
@@ -61,7 +64,7 @@ func (w *wait) with(err error) *wait {
 // after is with, for an error that is no part of the normal course.
 func (w *wait) after(err error) *wait {
 	if err != nil {
-		w.Remedy = "replank keeps trying. If the error stays, check its permissions and credentials."
+		w.Remedy = remedyKeepsTrying
 	}
 	return w.with(err)
 }
@@ -86,12 +89,14 @@ func waitsForOthers(rep *v1alpha1.NodeReplacement) bool {
 }
 
 // record returns the wait as it is stored. It is old itself if nothing changed.
-func (d *decider) record(w *wait, old *v1alpha1.Wait) *v1alpha1.Wait {
+func (r *rollPlan) record(w *wait, old *v1alpha1.Wait) *v1alpha1.Wait {
 	if w == nil {
 		return nil
 	}
-	stored := v1alpha1.Wait{Explanation: w.Explanation, Since: metav1.MicroTime{Time: d.now}}
-	stored.Remedy = cmp.Or(stored.Remedy, "Nothing to do yet.")
+	stored := v1alpha1.Wait{Explanation: w.Explanation, Since: metav1.MicroTime{Time: r.now}}
+	if stored.Remedy = r.reword(w.Remedy); stored.Remedy == "" {
+		stored.Remedy = r.idleRemedy(w)
+	}
 	if !w.until.IsZero() {
 		stored.Until = &metav1.MicroTime{Time: w.until}
 	}
@@ -104,6 +109,20 @@ func (d *decider) record(w *wait, old *v1alpha1.Wait) *v1alpha1.Wait {
 	return new(stored)
 }
 
+// reword names fields in place of flags, unless a command started the roll.
+func (r *rollPlan) reword(text string) string { return remedy.ForRoll(r.roll).Reword(text) }
+
+// idleRemedy is for a wait that has no remedy of its own. It may be waiting for
+// the effect of a call that fails, such as for a machine while the resize does.
+func (r *rollPlan) idleRemedy(w *wait) string {
+	for _, pool := range r.next.Pools {
+		if w.until.IsZero() && pool.Wait != nil && pool.Wait.Reason != w.Reason && pool.Wait.Remedy == remedyKeepsTrying {
+			return "Calls for pool " + pool.Name + " are failing. The pool's own wait has the error."
+		}
+	}
+	return "Nothing to do yet."
+}
+
 // failure turns a wait into a failure if it is fatal or the deadline is over.
 func (r *rollPlan) failure(subject string, w *wait, since time.Time, limit time.Duration) *v1alpha1.Failure {
 	if w == nil || queued(w.Reason) || (!w.fatal && !r.passed(latest(since, r.next.ActiveSince).Add(limit))) {
@@ -113,9 +132,7 @@ func (r *rollPlan) failure(subject string, w *wait, since time.Time, limit time.
 	if !w.fatal {
 		f.Message = fmt.Sprintf("gave up after %s: %s", limit, w.Message)
 	}
-	if f.Remedy == "" {
-		f.Remedy = "Find out what holds it up, or allow more time with --step-timeout."
-	}
+	f.Remedy = r.reword(cmp.Or(f.Remedy, "Find out what holds it up, or allow more time with --step-timeout."))
 	r.haltOn(f, subject)
 	return f
 }

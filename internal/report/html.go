@@ -39,6 +39,8 @@ type row struct {
 	Machine
 	// ID is an anchor. No name from the cluster is ever one.
 	ID int
+	// Label is the name in the timeline.
+	Label string
 	// Bars are on the roll's axis, and Own on the machine's own.
 	Bars, Own []bar
 }
@@ -86,11 +88,12 @@ func pageOf(r Report) page {
 	if n := len(r.Machines); n > maxLabelled {
 		p.LineHeight = denseHeight / float64(n)
 	}
+	short := r.shortener()
 	for id, m := range r.Machines {
 		if id == 0 || m.Zone != r.Machines[id-1].Zone {
 			p.Zones = append(p.Zones, zone{Name: m.Zone})
 		}
-		line, own := row{Machine: m, ID: id}, newAxis([]stretch{{from: m.start(), to: m.stop()}})
+		line, own := row{Machine: m, ID: id, Label: short(m.Name())}, newAxis([]stretch{{from: m.start(), to: m.stop()}})
 		for _, s := range m.Steps {
 			if s.Seconds > 0 {
 				line.Bars = append(line.Bars, bar{s, whole.between(s.StartedAt, s.endedAt)})

@@ -117,3 +117,25 @@ func TestClockBehindTheControllersMakesNoNegativeTime(t *testing.T) {
 		t.Error(jsonOf(t, r))
 	}
 }
+
+func TestLongNodeNamesAreShortInTheTimelineAndWholeBelow(t *testing.T) {
+	v := finished(9, 3)
+	for i, r := range v.Replacements {
+		r.Spec.Node, r.Status.Canary = fmt.Sprintf("ip-10-123-123-12%d.ap-southeast-2.compute.internal", i), i < 2
+		r.Status.Successor.Node = fmt.Sprintf("ip-10-123-124-12%d.ap-southeast-2.compute.internal", i)
+	}
+	v.Replacements[1].Spec.Node = "gke-production-europe-general-purpose-1a2b3c4d-x7k2"
+	r := New(v, "prod", at(5000))
+	page := pageText(t, r)
+	wantAll(t, page, "<span>ip-10-123-123-120</span>", "<strong>ip-10-123-123-120.ap-southeast-2.compute.internal</strong>")
+	if dir := os.Getenv("REPLANK_PAGES"); dir != "" {
+		if err := os.WriteFile(filepath.Join(dir, "long-names.html"), []byte(page), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for line := range strings.Lines(Text(r)) {
+		if strings.Contains(line, "compute.internal") {
+			t.Errorf("the text has a whole name: %s", line)
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/board"
 	"github.com/replank/replank/internal/rollclient"
 )
 
@@ -55,6 +56,8 @@ const (
 	Failure ProblemKind = "Failure"
 	Blocker ProblemKind = "Blocker"
 	Wait    ProblemKind = "Wait"
+	// Leftover is a change that a halted or paused roll leaves in place.
+	Leftover ProblemKind = "Leftover"
 	// PastFailure was answered by a resume, a skip or an abort.
 	PastFailure ProblemKind = "PastFailure"
 )
@@ -96,6 +99,16 @@ func New(v rollclient.View, cluster string, now time.Time) Report {
 	})
 	r.Time = timeOf(r)
 	return r
+}
+
+// shortener drops the domain from the names of the roll's old nodes, for where
+// room is short.
+func (r Report) shortener() func(string) string {
+	var nodes []string
+	for _, m := range r.Machines {
+		nodes = append(nodes, m.Node)
+	}
+	return board.Shortener(nodes)
 }
 
 // end is where the account stops.
@@ -144,13 +157,16 @@ func problemsOf(v rollclient.View) []Problem {
 	if status.Phase != v1alpha1.RollBlocked && status.Phase != v1alpha1.RollHalted {
 		add("", status.Wait, nil, false)
 	}
+	for _, left := range v.Leftovers() {
+		problems = append(problems, Problem{Kind: Leftover, Explanation: v1alpha1.Explanation{Reason: left.Reason, Message: left.Message}})
+	}
 	for _, pool := range status.Pools {
 		add("pool "+pool.Name, pool.Wait, pool.Failure, rollclient.PoolFailure(pool, v.Roll) != nil, pool.PastFailures...)
 	}
 	for _, r := range v.Replacements {
 		add(cmp.Or(nodeOf(r), r.Spec.Machine), r.Status.Wait, r.Status.Failure, rollclient.Failure(r, v.Roll) != nil, r.Status.PastFailures...)
 	}
-	order := []ProblemKind{Failure, Blocker, Wait, PastFailure}
+	order := []ProblemKind{Failure, Blocker, Wait, Leftover, PastFailure}
 	slices.SortStableFunc(problems, func(a, b Problem) int {
 		byKind := slices.Index(order, a.Kind) - slices.Index(order, b.Kind)
 		if byKind != 0 || a.At == nil || b.At == nil {

@@ -41,8 +41,9 @@ func Text(r Report) string {
 	}
 
 	var problems, overrides, steps [][]string
+	short := r.shortener()
 	for _, p := range r.Problems {
-		problems = append(problems, []string{p.Kind.label(), strings.TrimPrefix(p.Subject+": "+p.Message, ": ")})
+		problems = append(problems, []string{p.Kind.label(), strings.TrimPrefix(short(p.Subject)+": "+p.Message, ": ")})
 	}
 	for _, o := range r.Overrides {
 		subjects := strings.Join(o.Subjects[:min(len(o.Subjects), maxLines)], ", ")
@@ -58,14 +59,14 @@ func Text(r Report) string {
 		if i == 0 {
 			steps = append(steps, []string{"STEP", "SHARE", "MEDIAN", "LONGEST", "ON"})
 		}
-		steps = append(steps, []string{string(s.Step), fmt.Sprintf("%.0f%%", w.Share(s)), span(s.MedianSeconds), span(s.LongestSeconds), s.Longest})
+		steps = append(steps, []string{string(s.Step), fmt.Sprintf("%.0f%%", w.Share(s)), span(s.MedianSeconds), span(s.LongestSeconds), short(s.Longest)})
 	}
 	section("Failures and waits", problems)
 	section("Overrides", overrides)
 	section("Versions", rowsOf(w.Versions()))
 	section("Storage, before each deletion", rowsOf(w.Answers()))
 	section("Where the time went", steps)
-	fmt.Fprintf(&text, "\n`replank report %s --html FILE` writes the whole report, with every machine.\n", board.Clean(r.Name))
+	fmt.Fprintf(&text, "\n`replank report %s --html FILE` writes the whole report.\n", board.Clean(r.Name))
 	return text.String()
 }
 

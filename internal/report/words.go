@@ -216,7 +216,7 @@ func (o Outcome) label() string {
 }
 
 func (k ProblemKind) label() string {
-	return map[ProblemKind]string{Failure: "Failed", Blocker: "Blocked", Wait: "Waiting", PastFailure: "Failed earlier"}[k]
+	return map[ProblemKind]string{Failure: "Failed", Blocker: "Blocked", Wait: "Waiting", Leftover: "Left in place", PastFailure: "Failed earlier"}[k]
 }
 
 func meaningOf(step v1alpha1.ReplacementPhase) string {

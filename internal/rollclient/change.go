@@ -131,6 +131,15 @@ func Merge(p, over v1alpha1.RollPolicy) v1alpha1.RollPolicy {
 	return p
 }
 
+// ByCommand marks a new roll as the command line's.
+func ByCommand(roll *v1alpha1.NodeRoll) {
+	command := "roll"
+	if roll.Spec.Migration != nil {
+		command = "migrate"
+	}
+	metav1.SetMetaDataAnnotation(&roll.ObjectMeta, v1alpha1.CommandAnnotation, command)
+}
+
 // KeepOld has a migration leave its old pool in place.
 func KeepOld(roll *v1alpha1.NodeRoll) { roll.Spec.Migration.KeepOld = true }
 

@@ -148,6 +148,14 @@ func standing(f *v1alpha1.Failure, roll *v1alpha1.NodeRoll) *v1alpha1.Failure {
 	return f
 }
 
+// Leftovers returns what the roll leaves in place, if it is halted or paused.
+func (v View) Leftovers() []v1alpha1.Leftover {
+	if phase := v.Phase(); phase != v1alpha1.RollHalted && phase != v1alpha1.RollPaused {
+		return nil
+	}
+	return v.Roll.Status.Leftovers
+}
+
 // Current reports whether the status takes the latest spec into account.
 func (v View) Current() bool { return v.Roll.Status.ObservedGeneration >= v.Roll.Generation }
 

@@ -2,8 +2,6 @@ package terraform
 
 import (
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/board"
 	"github.com/replank/replank/internal/finding"
+	"github.com/replank/replank/internal/remedy"
 )
 
 // blockers keep a roll from starting. Each becomes a diagnostic of its own.
@@ -57,34 +56,17 @@ func warnOf(diags *diag.Diagnostics, findings []finding.Finding, severities ...f
 	}
 }
 
-var settingPattern = regexp.MustCompile(`--[a-z]+(-[a-z]+)*|IBMCLOUD_API_KEY`)
-
-// explain makes paragraphs of texts that were written for the command line, and
-// says what their flags are called here.
+// explain makes paragraphs of texts that were written for the command line or
+// for a WorkerPool, with arguments in place of their flags and fields.
 func explain(texts ...string) string {
-	arguments := map[string]string{
-		"--max-surge": "policy.max_surge", "--max-unavailable": "policy.max_unavailable", "--max-parallel": "policy.max_parallel",
-		"--step-timeout": "policy.step_timeout", "--ignore-health-check": "policy.ignore_health_checks",
-		"--allow-pod": "overrides.allow_pods", "--accept-data-loss": "overrides.accept_data_loss", "--delete-emptydir-data": "overrides.delete_emptydir_data",
-		"--all": "all", "--node": "nodes", "--version": "version", "--image": "image", "--template": "template", "--machine-type": "machine_type",
-		"--capacity": "capacity", "--max-price": "max_price", "--window": "policy.windows",
-		"--kubeconfig": "kube_config_path", "--context": "the provider's kube_context", "--provider": "the provider's cloud",
-		"--capi-kubeconfig": "the provider's capi_kube_config_path", "--capi-context": "the provider's capi_kube_context",
-		"IBMCLOUD_API_KEY": "also the provider's ibmcloud_api_key",
-	}
-	var paragraphs, hints []string
+	var paragraphs []string
 	for _, text := range texts {
-		if text = sentence(text); text != "" {
+		if text = sentence(remedy.ForTerraform().Reword(text)); text != "" {
 			paragraphs = append(paragraphs, text)
 		}
-		for _, setting := range settingPattern.FindAllString(text, -1) {
-			if hint := fmt.Sprintf("%s is %s", setting, arguments[setting]); arguments[setting] != "" && !slices.Contains(hints, hint) {
-				hints = append(hints, hint)
-			}
-		}
 	}
-	if len(hints) > 0 {
-		paragraphs = append(paragraphs, "Here, "+strings.Join(hints, ", and ")+".")
+	if strings.Contains(strings.Join(texts, " "), "IBMCLOUD_API_KEY") {
+		paragraphs = append(paragraphs, "Here, IBMCLOUD_API_KEY is also the provider's ibmcloud_api_key.")
 	}
 	return strings.Join(paragraphs, "\n\n")
 }

@@ -1,0 +1,109 @@
+package board
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// columnGap separates the columns of a table.
+const columnGap = "  "
+
+// table cleans the cells and aligns them. It leaves out columns that are empty.
+func table(rows [][]string) []string {
+	widths := columnWidths(rows)
+	lines := make([]string, len(rows))
+	for n, row := range rows {
+		var cells []string
+		for i, cell := range row {
+			cells = append(cells, pad(Clean(cell), widths[i]))
+		}
+		lines[n] = strings.TrimRight(join(columnGap, cells...), " ")
+	}
+	return lines
+}
+
+func columnWidths(rows [][]string) []int {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], ansi.StringWidth(Clean(cell)))
+		}
+	}
+	return widths
+}
+
+// Table returns the lines of each row, after a margin. The columns that do not
+// fit the width continue below their row, indented under the column key.
+func (s Style) Table(rows [][]string, margin string, key int) [][]string {
+	used, indent, fitting := len(margin), 0, 0
+	for i, width := range columnWidths(rows) {
+		if i == key {
+			indent = used + len(columnGap)
+		}
+		if s.Width > 0 && i > key && used+width > s.Width {
+			break
+		}
+		if fitting++; width > 0 {
+			used += width + len(columnGap)
+		}
+	}
+	heads := make([][]string, len(rows))
+	for n, row := range rows {
+		heads[n] = row[:min(len(row), fitting)]
+	}
+	lines := make([][]string, len(rows))
+	for n, head := range table(heads) {
+		lines[n] = []string{margin + head}
+		if rest := join(", ", rows[n][len(heads[n]):]...); rest != "" {
+			lines[n] = append(lines[n], s.hang(strings.Repeat(" ", indent), plain, rest)...)
+		}
+	}
+	return lines
+}
+
+// ShortName returns a node's name without its domain, such as ip-10-0-1-23 for
+// ip-10-0-1-23.eu-west-1.compute.internal. Some clouds name a node by its
+// address, which has no short form.
+func ShortName(node string) string {
+	short, _, hasDomain := strings.Cut(node, ".")
+	if _, err := netip.ParseAddr(node); err == nil || !hasDomain || len(validation.IsDNS1123Label(short)) > 0 {
+		return node
+	}
+	return short
+}
+
+// Shortener returns a function that gives the short name of each of the nodes,
+// and leaves any other text alone. Nodes that share a short name keep their own.
+func Shortener(nodes []string) func(string) string {
+	owner := map[string]string{}
+	for _, node := range nodes {
+		short := ShortName(node)
+		if other, taken := owner[short]; taken && other != node {
+			node = ""
+		}
+		owner[short] = node
+	}
+	return func(name string) string {
+		if short := ShortName(name); owner[short] == name {
+			return short
+		}
+		return name
+	}
+}
+
+// Shortener shortens names only if one would take over a quarter of the width.
+// Every flag that names a node accepts the short form.
+func (s Style) Shortener(nodes []string) func(string) string {
+	for _, node := range nodes {
+		if s.Width > 0 && len(node) > s.Width/4 {
+			return Shortener(nodes)
+		}
+	}
+	return Shortener(nil)
+}

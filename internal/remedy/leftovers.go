@@ -1,0 +1,20 @@
+package remedy
+
+import (
+	"strings"
+
+	"github.com/replank/replank/api/v1alpha1"
+)
+
+// Leaves returns one sentence on what a stopped roll leaves in place, or "" if
+// that is nothing.
+func Leaves(leftovers []v1alpha1.Leftover) string {
+	if len(leftovers) == 0 {
+		return ""
+	}
+	var items []string
+	for _, l := range leftovers {
+		items = append(items, l.Message)
+	}
+	return "Until the roll finishes or is aborted, it leaves " + strings.Join(items, "; ") + "."
+}

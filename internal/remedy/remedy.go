@@ -1,0 +1,164 @@
+// Package remedy words advice for the front end that will follow it. Remedies
+// are written once, with the command line's flags. For whoever has a YAML file
+// or a Terraform resource instead, each flag becomes the field that it stands for.
+package remedy
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/replank/replank/api/v1alpha1"
+)
+
+// A Source is where a roll's settings are written. The zero value is the command line.
+type Source struct {
+	kind sourceKind
+	// name is that of the WorkerPool or NodeRoll, and pool the cloud's name for a
+	// WorkerPool's pool.
+	name, pool string
+}
+
+type sourceKind string
+
+const (
+	commandLine sourceKind = ""
+	workerPool  sourceKind = "WorkerPool"
+	nodeRoll    sourceKind = "NodeRoll"
+	terraform   sourceKind = "Terraform"
+)
+
+// ForWorkerPool returns the source of a declared pool's rolls.
+func ForWorkerPool(name, pool string) Source { return Source{workerPool, name, pool} }
+
+// ForTerraform returns the source of whatever an apply starts.
+func ForTerraform() Source { return Source{kind: terraform} }
+
+// ForRoll returns the source of a roll.
+func ForRoll(roll *v1alpha1.NodeRoll) Source {
+	switch declared := roll.Labels[v1alpha1.WorkerPoolLabel]; {
+	case declared != "":
+		return ForWorkerPool(declared, strings.Join(roll.Spec.Pools, " "))
+	case roll.Annotations[v1alpha1.TerraformAnnotation] != "":
+		return ForTerraform()
+	case roll.Annotations[v1alpha1.CommandAnnotation] != "":
+		return Source{}
+	default:
+		return Source{kind: nodeRoll, name: roll.Name}
+	}
+}
+
+// HandWritten reports whether the source is a NodeRoll that somebody created directly.
+func (s Source) HandWritten() bool { return s.kind == nodeRoll }
+
+// mention matches a command in backquotes, whose flags are its own, or else a
+// flag with the verb before it and the word after it.
+var mention = regexp.MustCompile("`[^`]*`" + `|(\b[Pp]ass |\B)(--[a-z]+(?:-[a-z]+)*)(?: (\w(?:[\w/:.,*-]*[\w%*])?))?`)
+
+// Reword returns a remedy with the flags in it replaced by the source's own
+// settings. A text that has been reworded already stays as it is.
+func (s Source) Reword(text string) string {
+	if s.kind == terraform {
+		text = fieldsAsArguments(text)
+	}
+	if s.kind == commandLine || !strings.Contains(text, "--") {
+		return text
+	}
+	var out strings.Builder
+	var fields []setting
+	copied := 0
+	for _, at := range mention.FindAllStringSubmatchIndex(text, -1) {
+		if at[4] < 0 {
+			continue
+		}
+		verb, value, end := text[at[2]:at[3]], "", at[5]
+		set, known := settingOf(text[at[4]:at[5]])
+		if at[6] >= 0 && known && set.takes(text[at[6]:at[7]]) {
+			value, end = text[at[6]:at[7]], at[7]
+		}
+		words, isField := s.spell(set, value)
+		if words == "" {
+			continue
+		}
+		between := text[copied:at[0]]
+		if between == " " && copied > 0 {
+			between = " and "
+		}
+		out.WriteString(between + verbFor(verb, isField) + words)
+		if copied = end; isField {
+			fields = append(fields, set)
+		}
+	}
+	return s.locate(out.String()+text[copied:], fields)
+}
+
+// spell returns what stands for a flag in the source, or "" if nothing does.
+func (s Source) spell(set setting, value string) (words string, isField bool) {
+	switch {
+	case s.kind == terraform && set.argument != "":
+		return assignment(set.argument, " = ", set.literal(value)), true
+	case s.kind == terraform || set.field == "":
+		return "", false
+	case s.kind == workerPool && strings.HasPrefix(set.field, "targets."):
+		// A declaration names no machines.
+		if set.flag == "--node" && value == "" {
+			value = "NAME"
+		}
+		return "`" + strings.TrimSpace("replank roll "+s.pool+" "+set.flag+" "+value) + "`", false
+	case s.kind == workerPool:
+		return assignment("spec."+strings.TrimPrefix(set.field, "goal."), ": ", set.literal(value)), true
+	default:
+		return assignment("spec."+set.field, ": ", set.literal(value)), true
+	}
+}
+
+func assignment(name, separator, value string) string {
+	if value == "" {
+		return "`" + name + "`"
+	}
+	return "`" + name + separator + value + "`"
+}
+
+func verbFor(verb string, isField bool) string {
+	if isField {
+		return strings.NewReplacer("Pass", "Set", "pass", "set").Replace(verb)
+	}
+	return strings.NewReplacer("Pass", "Run", "pass", "run").Replace(verb)
+}
+
+// locate ends a text with the object that has the fields.
+func (s Source) locate(text string, fields []setting) string {
+	if len(fields) == 0 || s.kind == terraform {
+		return text
+	}
+	text = strings.TrimSuffix(text, ".") + ". "
+	for _, set := range fields {
+		if s.kind == nodeRoll && (strings.HasPrefix(set.field, "targets.") || strings.HasPrefix(set.field, "goal.")) {
+			return text + "A NodeRoll's targets and goal cannot change, so those take a new one."
+		}
+	}
+	return text + "That is set in " + string(s.kind) + " " + s.name + "."
+}
+
+// field matches what Reword writes for a WorkerPool, and the fields that a
+// WorkerPool's own remedies name.
+var field = regexp.MustCompile(` That is set in WorkerPool \S+\.|\bspec\.(\w+(?:\.\w+)*)(: )?`)
+
+// fieldsAsArguments is for a WorkerPool that Terraform keeps, where an edit of
+// the object itself would not last.
+func fieldsAsArguments(text string) string {
+	return field.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, " ") {
+			return ""
+		}
+		path, assigned := strings.CutSuffix(strings.TrimPrefix(match, "spec."), ": ")
+		argument := argumentOf(path)
+		switch {
+		case argument == "":
+			return match
+		case assigned:
+			return argument + " = "
+		default:
+			return argument
+		}
+	})
+}
