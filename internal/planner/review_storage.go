@@ -149,6 +149,8 @@ func (r *reviewer) reviewRoom(t Target) {
 	for _, system := range r.s.Storage().Systems {
 		if v := r.judge.unbuildable(system, t.name()); v != nil {
 			r.blockOn(noRoom(system, v, t.name()))
+		} else {
+			r.reviewUnplaceable(system, t)
 		}
 		v := r.judge.homeless(system, t.name())
 		if v == nil {

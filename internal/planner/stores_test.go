@@ -3,6 +3,7 @@ package planner_test
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cockroachdb/datadriven"
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,7 @@ func (w *world) system(name string) *system {
 func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 	if !slices.ContainsFunc(w.systems, func(s *system) bool { return s.name == name }) {
 		s := &system{name: name, inherited: name != "local" && name != "zfs"}
-		s.Members = map[string]storage.Member{}
+		s.Members, s.Unplaceable = map[string]storage.Member{}, map[string]storage.Unplaceable{}
 		s.Pods = []storage.PodSelector{{Namespace: namespace, Labels: map[string]string{"app": "osd"}}}
 		for _, node := range all[*corev1.Node](w) {
 			s.join(node.Name)
@@ -33,11 +34,20 @@ func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 	s := w.system(name)
 	attributes{
 		"unreadable": &s.failure, "unseen": &s.unseen, "refuses-stop": &s.StopRefusal, "patience": &s.Patience,
-		"alarm": func(code string) { s.Alarms = []storage.Alarm{{Code: code, Message: "its words"}} },
+		"copy-rate": &s.CopyRate,
+		"alarm":     func(codes string) { s.Alarms = alarms(codes, false) },
+		"transient": func(codes string) { s.Alarms = alarms(codes, true) },
 		"warning": func(message string) {
 			s.Findings = append(s.Findings, finding.Finding{Severity: finding.Warning, Reason: "FromStorage", Message: message})
 		},
 	}.set(w.t, args)
+}
+
+func alarms(codes string, transient bool) (alarms []storage.Alarm) {
+	for _, code := range strings.Fields(strings.ReplaceAll(codes, ",", " ")) {
+		alarms = append(alarms, storage.Alarm{Code: code, Message: "its words", Transient: transient})
+	}
+	return alarms
 }
 
 func (s *system) join(node string) {
@@ -50,6 +60,10 @@ func (w *world) describeMember(node string, args []datadriven.CmdArg) {
 	attributes{
 		"ready": &m.Ready, "free": &m.Free, "forbids-surge": &m.ForbidsSurge, "holds-others": &m.HoldsOthers, "objects": &m.Objection,
 		"carried": &m.Carried, "released": &m.Released, "transit": &m.Transit, "mark": &m.Mark,
+		"unplaceable": func(fate string) {
+			fates := map[string]storage.Fate{"kept": storage.Kept, "rebuilt": storage.Rebuilt}
+			s.Unplaceable[node] = storage.Unplaceable{Reason: "no node is free for its monitor", Fate: fates[fate]}
+		},
 		"refused": func(why string) {
 			m.Refusal = &finding.Finding{Severity: finding.Blocker, Reason: "FromStorage", Message: why, Remedy: "Its remedy."}
 		},
@@ -70,7 +84,7 @@ func (w *world) describeVolume(name string, args []datadriven.CmdArg) {
 	attributes{
 		"stranded": &stranded, "moved": &moved, "rebuilt": &rebuilt, "kept": &kept, "unhealthy": &unhealthy, "adrift": &adrift,
 		"claimed": func() { v.Claim.Namespace, v.Claim.Name = namespace, name },
-		"want":    &v.Want, "quorum": &v.Quorum, "one-per-domain": &v.OnePerDomain, "stuck": &v.Stuck,
+		"want":    &v.Want, "size": &v.Size, "quorum": &v.Quorum, "one-per-domain": &v.OnePerDomain, "stuck": &v.Stuck,
 	}.set(w.t, args)
 	v.Copies = nil
 	for fate, nodes := range [][]string{storage.Stranded: stranded, storage.Moved: moved, storage.Rebuilt: rebuilt, storage.Kept: kept} {

@@ -13,6 +13,10 @@ import (
 type Storage struct {
 	// AsOf is when the last survey that succeeded began. It is zero if none has.
 	AsOf time.Time
+	// Took is how long that survey took.
+	Took time.Duration
+	// Restarting means that a system failed in it, in a way that usually passes.
+	Restarting bool
 	// Err is the error of the last survey, if that failed as a whole.
 	Err error
 	// Stopping is the set of nodes that the systems were asked about.
@@ -20,6 +24,9 @@ type Storage struct {
 	// Systems are in order of name.
 	Systems []*System
 }
+
+// Answered is when the last survey that succeeded ended.
+func (s *Storage) Answered() time.Time { return s.AsOf.Add(s.Took) }
 
 // A System is one storage cluster's last answer.
 type System struct {
@@ -82,7 +89,7 @@ func (s *Snapshot) PutStorage(survey storage.Survey, stopping []string, asOf tim
 		systems[name] = system
 	}
 	before := s.storage.Systems
-	s.storage = Storage{AsOf: asOf, Stopping: stopping}
+	s.storage = Storage{AsOf: asOf, Took: survey.Took, Restarting: survey.Restarting, Stopping: stopping}
 	for _, name := range slices.Sorted(maps.Keys(systems)) {
 		s.storage.Systems = append(s.storage.Systems, systems[name])
 	}

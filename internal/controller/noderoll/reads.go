@@ -120,14 +120,13 @@ func (r *reads) readPool(polling context.Context, read poolRead) (stayAway time.
 }
 
 func (r *reads) survey(polling context.Context) time.Duration {
-	ctx, cancel := context.WithTimeout(polling, readTimeout)
-	defer cancel()
 	r.mu.Lock()
 	began, stopping := time.Now(), r.stopping
 	r.surveyedAt = began
 	r.mu.Unlock()
 
-	survey, err := r.systems.Survey(ctx, stopping)
+	survey, err := r.systems.SurveyOnce(polling, stopping)
+	survey.Took = time.Since(began)
 	if polling.Err() != nil {
 		return 0
 	}
@@ -138,6 +137,8 @@ func (r *reads) survey(polling context.Context) time.Duration {
 			s.PutStorage(survey, stopping, began)
 		}
 	})
+	ctx, cancel := context.WithTimeout(polling, readTimeout)
+	defer cancel()
 	for _, kind := range r.systems.Watches() {
 		r.watch(ctx, kind)
 	}

@@ -76,7 +76,7 @@ func (d *Driver) Claims(pv *corev1.PersistentVolume) bool {
 func (d *Driver) Read(ctx context.Context, stopping []string) (storage.Report, error) {
 	c, err := d.loads.Fresh(ctx, d.load)
 	if errors.Is(err, errExternal) {
-		return storage.Report{Members: map[string]storage.Member{}}, nil
+		return storage.Report{Members: map[string]storage.Member{}, Pods: podSelectors(d.key.Namespace)}, nil
 	}
 	if err != nil {
 		return storage.Report{}, err

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
 )
 
@@ -26,6 +26,9 @@ const (
 	exitBusy  = 16
 )
 
+// exitTimedOut ends a command that no monitor or manager answered.
+const exitTimedOut = 110
+
 // A cli is the ceph program in one pod.
 type cli struct {
 	exec kubeapi.Exec
@@ -35,9 +38,8 @@ type cli struct {
 	slots *semaphore.Weighted
 }
 
-// findCLI prefers the toolbox, and falls back on the operator. An operator in
-// the cluster's own namespace comes first, since there may be several.
-func findCLI(ctx context.Context, api *kubeapi.API, namespace string, k *rook) (*cli, error) {
+// findCLI prefers the toolbox, and falls back on the operator.
+func findCLI(api *kubeapi.API, namespace string, k *rook) (*cli, error) {
 	serving := func(app string) func(corev1.Pod) bool {
 		return func(pod corev1.Pod) bool {
 			return pod.Labels["app"] == app && k.serves(&pod) && len(pod.Spec.Containers) > 0
@@ -46,17 +48,11 @@ func findCLI(ctx context.Context, api *kubeapi.API, namespace string, k *rook) (
 	if at := slices.IndexFunc(k.pods, serving(toolboxApp)); at >= 0 {
 		return &cli{exec: api.Exec, pod: &k.pods[at]}, nil
 	}
-	pods := k.pods
-	if !slices.ContainsFunc(pods, serving(operatorApp)) {
-		var err error
-		if pods, err = kubeapi.List[corev1.Pod](ctx, api, coreKind("Pod"), client.MatchingLabels{"app": operatorApp}); err != nil {
-			return nil, err
-		}
+	if at := slices.IndexFunc(k.operators, serving(operatorApp)); at >= 0 {
+		return &cli{exec: api.Exec, pod: &k.operators[at], conf: []string{fmt.Sprintf("--conf=/var/lib/rook/%s/%[1]s.config", namespace)}}, nil
 	}
-	if at := slices.IndexFunc(pods, serving(operatorApp)); at >= 0 {
-		return &cli{exec: api.Exec, pod: &pods[at], conf: []string{fmt.Sprintf("--conf=/var/lib/rook/%s/%[1]s.config", namespace)}}, nil
-	}
-	return nil, fmt.Errorf("no pod can run the ceph CLI: neither a toolbox (app=%s) in %s nor Rook's operator (app=%s) is Ready", toolboxApp, namespace, operatorApp)
+	return nil, fmt.Errorf("no pod can run the ceph CLI: neither a toolbox (app=%s) in %s nor Rook's operator (app=%s) is Ready; %w",
+		toolboxApp, namespace, operatorApp, storage.ErrTransient)
 }
 
 // run returns an error only if the command may not have run.
@@ -111,7 +107,13 @@ func ask[T any](ctx context.Context, c *cli, parse func([]byte) (T, error), args
 }
 
 func failure(args []string, result kubeapi.Result) error {
-	return fmt.Errorf("`ceph %s` exited %d: %s", strings.Join(args, " "), result.ExitCode, complaint(result))
+	err := fmt.Errorf("`ceph %s` exited %d: %s", strings.Join(args, " "), result.ExitCode, complaint(result))
+	// A manager that is failing over, or monitors in an election, let a command time
+	// out. The program exits 1 if that happens while it connects.
+	if result.ExitCode == exitTimedOut || result.ExitCode == exitAgain || bytes.Contains(result.Stderr, []byte("timed out")) {
+		return fmt.Errorf("%w; %w", err, storage.ErrTransient)
+	}
+	return err
 }
 
 func misshapen(args []string, err error) error {

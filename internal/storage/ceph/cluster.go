@@ -8,13 +8,14 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
 )
 
 var (
 	// errExternal stands for a cluster that runs elsewhere and keeps nothing on nodes.
 	errExternal = errors.New("the cluster is external")
-	errNewMgr   = errors.New("its manager has just started, and has not yet heard from every OSD")
+	errNewMgr   = fmt.Errorf("its manager has just started, and has not yet heard from every OSD; %w", storage.ErrTransient)
 )
 
 // A cluster is Ceph's answers and Rook's objects at one moment, joined.
@@ -53,7 +54,7 @@ func (d *Driver) load(ctx context.Context) (*cluster, error) {
 	if c.rook, err = readRook(ctx, d.api, d.key.Namespace); err != nil {
 		return nil, err
 	}
-	if c.cli, err = findCLI(ctx, d.api, d.key.Namespace, c.rook); err != nil {
+	if c.cli, err = findCLI(d.api, d.key.Namespace, c.rook); err != nil {
 		return nil, err
 	}
 	c.cli.slots = d.commands

@@ -35,13 +35,18 @@ type cephMaps struct {
 }
 
 type health struct {
-	Status string `json:"status"`
-	Checks map[string]struct {
-		Summary struct {
-			Message string `json:"message"`
-		} `json:"summary"`
-		Muted bool `json:"muted"`
-	} `json:"checks"`
+	Status string                 `json:"status"`
+	Checks map[string]healthCheck `json:"checks"`
+}
+
+type healthCheck struct {
+	Summary healthMessage   `json:"summary"`
+	Detail  []healthMessage `json:"detail"`
+	Muted   bool            `json:"muted"`
+}
+
+type healthMessage struct {
+	Message string `json:"message"`
 }
 
 type osdMap struct {

@@ -18,6 +18,8 @@ import (
 	"github.com/replank/replank/internal/storage/kubeapi"
 )
 
+const monitorNeeds = "a Ready, schedulable node that has no monitor and fits its placement"
+
 // A monitor is one that the monitor map lists, or that Rook is starting.
 type monitor struct {
 	daemon
@@ -93,16 +95,37 @@ func (c *cluster) monitorVolume() storage.Volume {
 	v := storage.Volume{Name: "the monitors' store", Quorum: max(want, len(c.maps.MonMap.Mons))/2 + 1}
 	v.Want = max(want, v.Quorum)
 	for _, m := range c.mons {
-		fate := storage.Rebuilt
-		if m.portable && m.listed {
-			fate = storage.Kept
+		v.Copies = append(v.Copies, storage.Copy{Node: m.node, Healthy: c.live(m), Fate: m.fate()})
+		if m.fate() == storage.Kept && m.node == "" && c.nodeFor(m, nil) == "" {
+			v.Stuck = fmt.Sprintf("Monitor %s has no node: it needs %s. See `kubectl -n %s describe pod -l %s=%[1]s`.", m.name, monitorNeeds, c.object.Namespace, monIDLabel)
 		}
-		v.Copies = append(v.Copies, storage.Copy{Node: m.node, Healthy: c.live(m), Fate: fate})
 	}
 	if !c.object.Spec.failsMonsOver() {
-		v.Stuck = "Monitor failover is off in the CephCluster. Bring the monitor back, or turn failover on."
+		v.Stuck = cmp.Or(v.Stuck, "Monitor failover is off in the CephCluster. Bring the monitor back, or turn failover on.")
 	}
 	return v
+}
+
+func (m monitor) fate() storage.Fate {
+	if m.portable && m.listed {
+		return storage.Kept
+	}
+	return storage.Rebuilt
+}
+
+// unplaceableMonitors returns the monitors in quorum that no other node could run.
+func (c *cluster) unplaceableMonitors(stopping sets.Set[string]) map[string]storage.Unplaceable {
+	found := map[string]storage.Unplaceable{}
+	for _, m := range c.mons {
+		if m.inQuorum && m.node != "" && c.nodeFor(m, stopping.Clone().Insert(m.node)) == "" {
+			found[m.node] = storage.Unplaceable{Reason: m.lacksNode(), Fate: m.fate()}
+		}
+	}
+	return found
+}
+
+func (m monitor) lacksNode() string {
+	return fmt.Sprintf("no node is free to take monitor %s from node %s: it needs %s", m.name, m.node, monitorNeeds)
 }
 
 // monitorRefusal says why the monitors of some nodes may not stop, if so.
@@ -115,10 +138,13 @@ func (c *cluster) monitorRefusal(ctx context.Context, stopping sets.Set[string])
 		case !m.listed:
 			// Ceph would say yes to a name that it does not know.
 			return fmt.Sprintf("monitor %s on node %s is not in the monitor map", m.name, m.node), nil
+		case m.inQuorum && m.portable:
+			// It can wait for a node. Only the planner knows whether one is to come.
+			names = append(names, m.name)
 		case m.inQuorum:
 			next := c.nodeFor(m, stopping.Union(taken))
 			if next == "" {
-				return fmt.Sprintf("no node is free to take the place of monitor %s: it needs a Ready, schedulable one that has no monitor, as --max-surge gives", m.name), nil
+				return m.lacksNode(), nil
 			}
 			if !c.object.Spec.monsShareNodes() {
 				taken.Insert(next)

@@ -92,6 +92,13 @@ func (g pg) serving() bool {
 	return g.is("active")
 }
 
+// settling reports whether a group that is not serving is on its way to doing so,
+// as after any change of the OSD map, a split or a merge, or a manager's start.
+func (g pg) settling() bool {
+	return g.is("peering", "activating", "creating", "premerge", "wait", "laggy", "unknown", "stale") &&
+		!g.is("down", "incomplete", "inconsistent", "recovery_unfound", "backfill_unfound")
+}
+
 // behind reports whether one of the acting OSDs may be missing objects.
 func (g pg) behind() bool {
 	return g.is("degraded", "recovering", "recovery_wait", "recovery_toofull")

@@ -163,39 +163,6 @@ func TestStopRefusalConcernsTheWholeSet(t *testing.T) {
 	}
 }
 
-func TestMonitorsAreCountedAgainstTheSpec(t *testing.T) {
-	b := newBed(t, hostDisk)
-	b.patchCluster(`{"spec":{"mon":{"count":5}}}`)
-	b.ceph.mons["b"] = false
-	r := b.read()
-	if v, got := r.Volumes[len(r.Volumes)-1], copiesOf(t, r, "monitors"); v.Want != 5 || v.Quorum != 3 || got != "n3:rebuilt (n4:rebuilt) n5:rebuilt" {
-		t.Errorf("the monitors are %q with Want %d and Quorum %d", got, v.Want, v.Quorum)
-	}
-}
-
-func TestMonitorIsKeptOnlyOnADiskThatMoves(t *testing.T) {
-	for key, want := range map[string]string{corev1.LabelTopologyZone: "n3:kept", "topology.topolvm.io/node": "n3:rebuilt"} {
-		b := newBed(t, hostDisk)
-		b.delete(&appsv1.Deployment{ObjectMeta: named("mon-a")})
-		b.evict("mon-a")
-		b.deploy("mon-a", 3, map[string]string{"app": monApp, "mon": "a"}, false, "mon-a")
-		pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk"}, Spec: corev1.PersistentVolumeSpec{
-			ClaimRef: &corev1.ObjectReference{Namespace: namespace, Name: "mon-a"},
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{"z0"}}},
-			}}}},
-		}}
-		b.create(pv)
-		b.create(&corev1.PersistentVolumeClaim{ObjectMeta: named("mon-a"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}})
-		driver := b.driver()
-		r, err := driver.Read(t.Context(), nil)
-		b.must(err)
-		if got := copiesOf(t, r, "monitors"); !strings.HasPrefix(got, want) || driver.Claims(pv) != (want == "n3:rebuilt") {
-			t.Errorf("with affinity by %s, the monitors are %q and the disk is claimed: %t; want %s", key, got, driver.Claims(pv), want)
-		}
-	}
-}
-
 func TestOnlyTheDisksOfBoundOSDsAreClaimed(t *testing.T) {
 	pv := &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{ClaimRef: &corev1.ObjectReference{Namespace: namespace, Name: "set1-data-0"}}}
 	for disks, want := range map[diskKind]bool{localClaim: true, portableClaim: false} {

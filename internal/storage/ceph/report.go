@@ -44,8 +44,9 @@ func (c *cluster) report(ctx context.Context, stopping sets.Set[string]) (storag
 	}
 
 	r := storage.Report{
-		Members: map[string]storage.Member{}, Pods: c.podSelectors(), Alarms: c.alarms(), Findings: c.findings(),
-		StopRefusal: cmp.Or(monRefusal, osdRefusal), Patience: c.object.Spec.failoverTime(),
+		Members: map[string]storage.Member{}, Alarms: c.alarms(), Findings: c.findings(),
+		Pods:        append(podSelectors(c.object.Namespace), c.foundSelectors(c.object.Namespace)...),
+		StopRefusal: cmp.Or(monRefusal, osdRefusal), Unplaceable: c.unplaceableMonitors(stopping), Patience: c.object.Spec.failoverTime(),
 	}
 	for name := range c.memberNames() {
 		r.Members[name] = c.member(name, destroyable)
@@ -181,19 +182,4 @@ func (c *cluster) refusal(name string) *finding.Finding {
 		}
 	}
 	return nil
-}
-
-// podSelectors names Rook's own pods, and not the namespace, in which ODF runs
-// workloads too.
-func (c *cluster) podSelectors() []storage.PodSelector {
-	namespace := c.object.Namespace
-	selectors := []storage.PodSelector{{Namespace: namespace, Labels: map[string]string{"rook_cluster": namespace}}}
-	apps := []string{
-		toolboxApp, operatorApp, "csi-rbdplugin-provisioner", "csi-cephfsplugin-provisioner", "csi-nfsplugin-provisioner",
-		namespace + ".rbd.csi.ceph.com-ctrlplugin", namespace + ".cephfs.csi.ceph.com-ctrlplugin", namespace + ".nfs.csi.ceph.com-ctrlplugin",
-	}
-	for _, app := range apps {
-		selectors = append(selectors, storage.PodSelector{Namespace: namespace, Labels: map[string]string{"app": app}})
-	}
-	return selectors
 }

@@ -36,6 +36,9 @@ type rook struct {
 	byHostname  map[string]string
 	pods        []corev1.Pod
 	deployments []appsv1.Deployment
+	// operators holds the pods of Rook's operator, in the cluster's namespace if it
+	// has any, since there may be several operators. Otherwise it holds all.
+	operators []corev1.Pod
 }
 
 // A node is the part of a Node that matters here.
@@ -69,6 +72,10 @@ func readRook(ctx context.Context, api *kubeapi.API, namespace string) (*rook, e
 	})
 	group.Go(func() (err error) {
 		k.pods, err = kubeapi.List[corev1.Pod](ctx, api, coreKind("Pod"), client.InNamespace(namespace))
+		k.operators = slices.DeleteFunc(slices.Clone(k.pods), func(pod corev1.Pod) bool { return pod.Labels["app"] != operatorApp })
+		if err == nil && len(k.operators) == 0 {
+			k.operators, err = kubeapi.List[corev1.Pod](ctx, api, coreKind("Pod"), client.MatchingLabels{"app": operatorApp})
+		}
 		return err
 	})
 	group.Go(func() (err error) {

@@ -277,3 +277,11 @@ func TestReplicaWithoutAConfigIsAnError(t *testing.T) {
 		t.Errorf("Read: %v, want it to name the missing kind", err)
 	}
 }
+
+func TestReportHasWhatTheDeadlineOfACopyNeeds(t *testing.T) {
+	m := newModel(t, "a", "b", "c")
+	m.evacuate("a")
+	if r := m.read(); r.CopyRate <= 0 || r.Volumes[0].Size <= 0 {
+		t.Errorf("CopyRate is %d and the volume's Size %d, want both", r.CopyRate, r.Volumes[0].Size)
+	}
+}

@@ -9,8 +9,12 @@ import (
 	"github.com/replank/replank/internal/storage/relocate"
 )
 
+// copyRate is well below what cloud disks and networks give, since a rebuild shares
+// them with the volume's own I/O.
+const copyRate = 10 << 20
+
 func (c *cluster) report() storage.Report {
-	r := storage.Report{Members: map[string]storage.Member{}, Findings: []finding.Finding{{
+	r := storage.Report{Members: map[string]storage.Member{}, CopyRate: copyRate, Findings: []finding.Finding{{
 		Severity: finding.Warning, Reason: "CStorPoolsAreNotReplaced",
 		Message: "a new node has no cStor pool until the CStorPoolCluster names its disks, and replicas move only to pools that exist",
 		Remedy:  "Add each new node to the CStorPoolCluster as it joins, and remove each old one once it is gone. The roll waits for room.",

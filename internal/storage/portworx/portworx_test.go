@@ -208,3 +208,10 @@ func TestVolumesOfARealClusterAreUnderstood(t *testing.T) {
 		}
 	}
 }
+
+func TestReportHasWhatTheDeadlineOfACopyNeeds(t *testing.T) {
+	r := newModel(t, onLocal).read()
+	if v := r.Volumes[len(r.Volumes)-1]; r.CopyRate <= 0 || v.Size <= 0 {
+		t.Errorf("CopyRate is %d and the Size of %s is %d, want both", r.CopyRate, v.Name, v.Size)
+	}
+}

@@ -16,8 +16,12 @@ import (
 // those in which a cloud lets go of a deleted machine's drives.
 const patience = 10 * time.Minute
 
+// copyRate is well below what cloud disks and networks give, since Portworx
+// throttles a resync in favour of the volume's own I/O.
+const copyRate = 10 << 20
+
 func (c *cluster) report() storage.Report {
-	r := storage.Report{Members: map[string]storage.Member{}, Patience: patience}
+	r := storage.Report{Members: map[string]storage.Member{}, Patience: patience, CopyRate: copyRate}
 	for _, labels := range []map[string]string{{"name": "portworx"}, {"kvdb": "true"}} {
 		r.Pods = append(r.Pods, storage.PodSelector{Namespace: c.cli.namespace, Labels: labels})
 	}

@@ -5,6 +5,7 @@ package systems
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -23,7 +24,11 @@ const (
 	// discoveryLife is how long a discovery is trusted.
 	discoveryLife = 30 * time.Second
 	// readTimeout keeps a system that hangs from silencing the others.
-	readTimeout = 45 * time.Second
+	readTimeout = 2 * time.Minute
+	// surveyTimeout bounds a whole survey, and so the age of its oldest part.
+	surveyTimeout = readTimeout + 30*time.Second
+	// settlePause is the time between two surveys of a system that is unsettled.
+	settlePause = 2 * time.Second
 )
 
 // A Set is the storage of one cluster. It is safe for concurrent use.
@@ -42,10 +47,29 @@ func New(api *kubeapi.API) *Set {
 	return s
 }
 
-// Survey reads every storage system now. One that gives no report is in
+// Survey is SurveyOnce for a caller that will not ask again. While a system is in
+// a transient state, it repeats the survey, for up to storage.SettleTime.
+func (s *Set) Survey(ctx context.Context, stopping []string) (storage.Survey, error) {
+	giveUp := s.now().Add(storage.SettleTime)
+	for {
+		survey, err := s.SurveyOnce(ctx, stopping)
+		if err != nil || !survey.Unsettled() || !s.now().Before(giveUp) {
+			return survey, err
+		}
+		select {
+		case <-ctx.Done():
+			return storage.Survey{}, fmt.Errorf("wait for storage to settle: %w", context.Cause(ctx))
+		case <-time.After(settlePause):
+		}
+	}
+}
+
+// SurveyOnce reads every storage system now. One that gives no report is in
 // Failures, and an error means that it is unknown which systems there are.
 // stopping is as for storage.Driver.Read.
-func (s *Set) Survey(ctx context.Context, stopping []string) (storage.Survey, error) {
+func (s *Set) SurveyOnce(ctx context.Context, stopping []string) (storage.Survey, error) {
+	ctx, stop := context.WithTimeout(ctx, surveyTimeout)
+	defer stop()
 	volumes, found, err := s.look(ctx)
 	if err != nil {
 		return storage.Survey{}, fmt.Errorf("discover storage: %w", err)
@@ -62,6 +86,7 @@ func (s *Set) Survey(ctx context.Context, stopping []string) (storage.Survey, er
 			defer mu.Unlock()
 			if err != nil {
 				survey.Failures[driver.Name()] = err.Error()
+				survey.Restarting = survey.Restarting || errors.Is(err, storage.ErrTransient)
 				return
 			}
 			survey.Reports[driver.Name()] = report
