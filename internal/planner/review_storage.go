@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/snapshot"
 	"github.com/replank/replank/internal/storage"
 )
@@ -76,8 +77,11 @@ func (r *reviewer) reviewMember(system *snapshot.System, t Target, deadTarget bo
 		r.add(*refusal)
 	}
 	r.blockOn(r.uncarried(system, t))
+	r.reviewDrain(system, node)
 	for _, v := range system.VolumesOn(node) {
 		switch {
+		case guardOf(v, node, false) != nil:
+			// reviewDrain has named it, and no consent would help.
 		case !stranded(v, node):
 			r.reviewCopy(system, v, t, deadTarget)
 		case consent:
@@ -160,7 +164,9 @@ func (r *reviewer) reviewRoom(t Target) {
 		if r.roll.Spec.Shrink != nil {
 			w.remedyf(keepMore)
 		}
-		if r.consents(t) {
+		if guards := drainBlockers(system, t.name(), true); r.consents(t) && finding.Blocks(guards) {
+			r.add(guards...)
+		} else if r.consents(t) {
 			r.warnOf(w.remedyf("It is given up, and rebuilt on the new node."))
 		} else {
 			r.blockOn(w)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/planner"
@@ -64,6 +65,19 @@ func (w *world) describeMember(node string, args []datadriven.CmdArg) {
 			fates := map[string]storage.Fate{"kept": storage.Kept, "rebuilt": storage.Rebuilt}
 			s.Unplaceable[node] = storage.Unplaceable{Reason: "no node is free for its monitor", Fate: fates[fate]}
 		},
+		"blocks-drain": func(why string) {
+			m.DrainBlockers = []finding.Finding{{Severity: finding.Blocker, Reason: "FromStorage", Message: why, Remedy: "Its remedy."}}
+		},
+		"successor-differs": func(how string) {
+			m.SuccessorWarnings = []finding.Finding{{Severity: finding.Warning, Reason: "FromStorage", Message: how}}
+		},
+		"disk": func(spec string) { // adds one
+			var disk storage.Disk
+			if err := yaml.UnmarshalStrict([]byte("{"+spec+"}"), &disk); err != nil {
+				w.t.Fatal(err)
+			}
+			m.Disks = append(m.Disks, disk)
+		},
 		"refused": func(why string) {
 			m.Refusal = &finding.Finding{Severity: finding.Blocker, Reason: "FromStorage", Message: why, Remedy: "Its remedy."}
 		},
@@ -80,9 +94,10 @@ func (w *world) describeVolume(name string, args []datadriven.CmdArg) {
 	}
 	v := &s.Volumes[at]
 	var stranded, moved, rebuilt, kept, unhealthy []string
-	var adrift bool
+	var adrift, guarded bool
 	attributes{
 		"stranded": &stranded, "moved": &moved, "rebuilt": &rebuilt, "kept": &kept, "unhealthy": &unhealthy, "adrift": &adrift,
+		"guarded": &guarded, "used": &v.Used, "class": &v.Class,
 		"claimed": func() { v.Claim.Namespace, v.Claim.Name = namespace, name },
 		"want":    &v.Want, "size": &v.Size, "quorum": &v.Quorum, "one-per-domain": &v.OnePerDomain, "stuck": &v.Stuck,
 	}.set(w.t, args)
@@ -91,6 +106,9 @@ func (w *world) describeVolume(name string, args []datadriven.CmdArg) {
 		for _, node := range nodes {
 			v.Copies = append(v.Copies, storage.Copy{Node: node, Healthy: !slices.Contains(unhealthy, node), Fate: storage.Fate(fate)})
 		}
+	}
+	if guarded {
+		v.Copies[0].Guard = &finding.Finding{Severity: finding.Blocker, Reason: "FromStorage", Message: "its budget stays closed for " + v.Name, Remedy: "Its remedy."}
 	}
 	if adrift {
 		v.Copies = append(v.Copies, storage.Copy{Fate: storage.Kept})
