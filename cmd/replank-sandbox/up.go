@@ -43,6 +43,8 @@ func upCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&spec.Cloud, "cloud", "ibm", "the cloud to emulate: "+strings.Join(daemon.CloudNames(), ", "))
 	flags.StringVar(&spec.Storage, "storage", daemon.NoStorage, "the storage system: "+strings.Join(daemon.StorageNames(), ", "))
+	flags.StringVar(&spec.Workloads, "workloads", daemon.PlainWorkloads,
+		"plain, or production to add operators, webhooks, sidecars, a running Job and a cordoned node")
 	flags.IntVar(&spec.Nodes, "nodes", 9, "nodes in the pool")
 	flags.IntVar(&spec.Zones, "zones", 3, "zones that they are spread over")
 	flags.IntVar(&spec.Apps, "apps", 3, "Deployments, each with a budget of maxUnavailable 1")

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -27,6 +29,11 @@ func verifyCommand() *cobra.Command {
 		PreRunE: func(*cobra.Command, []string) error {
 			if output != "" && output != "json" && output != "yaml" {
 				return fmt.Errorf("--output %q is unknown. Choose from: json, yaml", output)
+			}
+			for _, workload := range terms.AllowDown {
+				if parts := strings.Split(workload, "/"); len(parts) != 3 || slices.Contains(parts, "") {
+					return fmt.Errorf("--allow-down %q must be NAMESPACE/KIND/NAME, such as reports/Job/month-end", workload)
+				}
 			}
 			return nil
 		},
@@ -56,6 +63,7 @@ func verifyCommand() *cobra.Command {
 	flags.Func("max-surge", "fail if a pool ever had more than `N` extra machines", limit(&terms.MaxSurge))
 	flags.Func("max-unavailable", "fail if the roll ever left a pool more than `N` nodes short", limit(&terms.MaxUnavailable))
 	flags.BoolVar(&terms.Resized, "resized", false, "pools were meant to change size")
+	flags.StringSliceVar(&terms.AllowDown, "allow-down", nil, "the loss of this workload, `NAMESPACE/KIND/NAME`, was consented to")
 	flags.StringVarP(&output, "output", "o", "", "print the verdict as json or yaml")
 	flags.BoolVar(&reset, "reset", false, "judge nothing, and take the present state as the start")
 	return cmd

@@ -18,7 +18,10 @@ import (
 	"github.com/replank/replank/internal/sandbox/session"
 )
 
-const listLag = 3 * time.Second
+const (
+	listLag   = 3 * time.Second
+	healFault = "heal"
+)
 
 // CommonFaults lists the faults that every sandbox has.
 func CommonFaults() []session.Fault { return describeFaults((&sandbox{}).faults()) }
@@ -52,7 +55,7 @@ func (s *sandbox) faults() []fault.Fault {
 		faults = append(faults, s.storage.Faults()...)
 	}
 	return append(faults, fault.Fault{
-		Name: "heal", Help: "clear every fault and revive dead nodes; machines that were born wrong stay so",
+		Name: healFault, Help: "clear every fault and revive dead nodes; machines that were born wrong stay so",
 		Inject: s.heal,
 	})
 }
@@ -131,6 +134,7 @@ func (s *sandbox) inject(ctx context.Context, request session.Fault) error {
 	if err := f.Inject(ctx, request.Target); err != nil {
 		return fmt.Errorf("fault %s: %w", f.Name, err)
 	}
+	s.faulty.Store(f.Name != healFault)
 	return s.settle(ctx)
 }
 

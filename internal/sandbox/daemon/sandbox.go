@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -28,6 +29,7 @@ import (
 	"github.com/replank/replank/internal/sandbox/storage"
 	models "github.com/replank/replank/internal/sandbox/storage/registry"
 	"github.com/replank/replank/internal/sandbox/workload"
+	"github.com/replank/replank/internal/sandbox/workload/production"
 )
 
 // startTimeout is generous, since several sandboxes may share a busy machine.
@@ -50,6 +52,9 @@ type sandbox struct {
 	kubelets  *kubelet.Kubelets
 	storage   storage.Model
 	judge     *judge.Judge
+
+	// faulty is set from a fault's injection until the next heal.
+	faulty atomic.Bool
 }
 
 func (s *sandbox) start(ctx context.Context) error {
@@ -107,7 +112,7 @@ func (s *sandbox) startCloud(ctx context.Context) (err error) {
 		return err
 	}
 	if handler := s.cloud.Handler(); handler != nil {
-		s.cloudURL, err = s.serve(handler, &tls.Config{Certificates: []tls.Certificate{s.authority.Loopback}})
+		s.cloudURL, err = s.serveTLS(handler)
 	}
 	return err
 }
@@ -143,6 +148,12 @@ func (s *sandbox) startWorkload(ctx context.Context) error {
 	if err := apps.Wait(ctx); err != nil {
 		return err
 	}
+	if s.spec.Workloads == ProductionWorkloads {
+		config := production.Config{REST: s.plane.REST, Nodes: s.spec.Nodes, Serve: s.serveTLS, CA: s.authority.PEM, Log: s.log}
+		if err := production.Start(ctx, config); err != nil {
+			return fmt.Errorf("start the production workloads: %w", err)
+		}
+	}
 	executor, _ := s.storage.(storage.Executor)
 	s.kubelets.Open(executor)
 	return nil
@@ -152,6 +163,7 @@ func (s *sandbox) startJudge(ctx context.Context) (err error) {
 	s.judge, err = judge.Start(ctx, judge.Config{
 		Client: s.client, Informers: s.informers, Fleet: s.fleet, Wire: &s.wire, Cloud: s.cloud, Storage: s.storage,
 		Managers: []string{controlplane.UserAgent, "kube-controller-manager"},
+		PodStart: s.spec.PodStart, Faulty: s.faulty.Load,
 	})
 	// After the judge, which must see a doomed machine before the model acts on it.
 	if s.storage != nil {
@@ -173,6 +185,10 @@ func (s *sandbox) serve(handler http.Handler, config *tls.Config) (string, error
 	}
 	go func() { s.stop(http.Serve(listener, handler)) }()
 	return url, nil
+}
+
+func (s *sandbox) serveTLS(handler http.Handler) (string, error) {
+	return s.serve(handler, &tls.Config{Certificates: []tls.Certificate{s.authority.Loopback}})
 }
 
 func (s *sandbox) close() {

@@ -13,10 +13,17 @@ import (
 	"github.com/replank/replank/internal/sandbox/kubelet"
 	"github.com/replank/replank/internal/sandbox/session"
 	models "github.com/replank/replank/internal/sandbox/storage/registry"
+	"github.com/replank/replank/internal/sandbox/workload/production"
 )
 
 // NoStorage is the name of having no storage model.
 const NoStorage = "none"
+
+// The values that Spec.Workloads can have.
+const (
+	PlainWorkloads      = "plain"
+	ProductionWorkloads = "production"
+)
 
 // Spec is the sandbox that the user asked for.
 type Spec struct {
@@ -24,6 +31,7 @@ type Spec struct {
 	// Bin is the folder of the Kubernetes programs.
 	Bin            string
 	Cloud, Storage string
+	Workloads      string
 	Nodes, Zones   int
 	Apps, Replicas int
 	Namespaces     int
@@ -63,6 +71,20 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("--time-scale %v must be a number from 1 up", s.TimeScale)
 	case s.Owner < 0:
 		return fmt.Errorf("--owner %d is not a process id", s.Owner)
+	}
+	return s.validateWorkloads()
+}
+
+func (s Spec) validateWorkloads() error {
+	switch {
+	case s.Workloads == PlainWorkloads:
+	case s.Workloads != ProductionWorkloads:
+		return fmt.Errorf("--workloads %q is unknown. Choose from: %s, %s", s.Workloads, PlainWorkloads, ProductionWorkloads)
+	case s.Nodes < production.MinNodes:
+		return fmt.Errorf("--workloads production needs --nodes %d or more", production.MinNodes)
+	case s.Apps*s.Replicas > s.Nodes*(kubelet.CPUs-production.CPUsPerNode):
+		return fmt.Errorf("--apps %d of --replicas %d need a CPU each, but --workloads production keeps %d CPUs of each node for itself",
+			s.Apps, s.Replicas, production.CPUsPerNode)
 	}
 	return nil
 }

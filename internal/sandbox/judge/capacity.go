@@ -28,10 +28,20 @@ func (j *Judge) nodeChanged(before, after *corev1.Node) {
 		return
 	}
 	unavailable := r.startingSize(pool) - unnoticed(r.struckNodes, func(p string) bool { return p == pool })
-	for _, node := range j.nodes {
-		if other, ok := j.machineOf(node); ok && r.poolOf(other) == pool && available(node, other) {
+	cordoned := 0
+	for uid, node := range j.nodes {
+		switch other, ok := j.machineOf(node); {
+		case !ok || r.poolOf(other) != pool:
+		case available(node, other):
 			unavailable--
+		case r.cordoned[uid] && uid != before.UID:
+			cordoned++
 		}
+	}
+	// A replacement that has its successor first leaves the pool no shorter than
+	// somebody else's cordons had made it.
+	if unavailable <= cordoned {
+		unavailable = min(unavailable, 0)
 	}
 	r.outages = append(r.outages, level{pool, "node " + m.NodeName + " left service", unavailable})
 }

@@ -42,6 +42,7 @@ func (j *Judge) MachineDoomed(m fleet.Machine) {
 		slices.Sort(running)
 		r.drained.violate("%s was deleted while it ran %s", describe(m), strings.Join(running, ", "))
 	}
+	j.checkStranded(m, len(running) > 0)
 	r.detached.count++
 	if volumes := j.stillAttached(m.NodeName, staying); len(volumes) > 0 {
 		r.detached.violate("%s was deleted with volumes attached: %s", describe(m), strings.Join(volumes, ", "))

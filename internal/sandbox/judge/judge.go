@@ -40,6 +40,10 @@ type Config struct {
 	Storage storage.Model
 	// Managers are the field managers whose labels and annotations are not residue.
 	Managers []string
+	// PodStart is the time from a pod's placement to its being Ready.
+	PodStart time.Duration
+	// Faulty reports whether a fault has been injected, and not healed.
+	Faulty func() bool
 }
 
 // Judge keeps the record.

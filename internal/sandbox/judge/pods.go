@@ -2,7 +2,6 @@ package judge
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -23,6 +22,9 @@ func (j *Judge) podChanged(before, after *corev1.Pod) {
 	if j.Storage != nil && j.Storage.Owns(pod) {
 		return
 	}
+	if placed(after) && !placed(before) {
+		j.podPlaced(pod)
+	}
 	if before == nil {
 		j.record.podCreated(pod)
 		return
@@ -36,9 +38,10 @@ func (j *Judge) podChanged(before, after *corev1.Pod) {
 	}
 	// A pod that turns unready where it is was not disrupted by the roller.
 	if !left || j.struck(pod.Spec.NodeName) {
-		j.record.struckPods = append(j.record.struckPods, casualty[*corev1.Pod]{pod, time.Now()})
+		j.record.podStruck(pod)
 		return
 	}
+	j.podTaken(pod)
 	budgets, _ := j.budgets.PodDisruptionBudgets(pod.Namespace).List(labels.Everything()) // a lister does not fail
 	for _, budget := range budgets {
 		j.checkBudget(budget, pod)

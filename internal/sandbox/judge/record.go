@@ -17,11 +17,21 @@ type record struct {
 	firstEvent int             // the record's start in the fleet's history
 	machines   []fleet.Machine // those there at the start
 	marks      map[types.UID][]string
+	cordoned   map[types.UID]bool // nodes that somebody had cordoned at the start
 	requests   map[string]int
 
 	budgets, drained, detached tally
 	// outages has one entry for each time that the roller took a node out of service.
 	outages []level
+
+	disrupted map[workload]*disruption
+	// drainBegan is when a machine lost its first Ready pod. Both are by serial.
+	drainBegan, deletedAt map[int]time.Time
+	// emptied counts the deleted machines that had had pods, and instances the
+	// departures of database instances.
+	emptied, instances int
+	stranded           []stranding
+	jobPods, primaries []departure
 
 	struckPods  []casualty[*corev1.Pod]
 	struckNodes []casualty[string] // by pool
@@ -76,9 +86,14 @@ func (j *Judge) newRecord() *record {
 		requests:     j.Wire.Requests(),
 		owed:         map[types.UID]int{},
 		replacements: map[types.UID]bool{},
+		disrupted:    map[workload]*disruption{},
+		drainBegan:   map[int]time.Time{},
+		deletedAt:    map[int]time.Time{},
+		cordoned:     map[types.UID]bool{},
 	}
 	for uid, node := range j.nodes {
 		r.marks[uid] = j.foreignMarks(node)
+		r.cordoned[uid] = node.Spec.Unschedulable
 	}
 	return r
 }

@@ -15,7 +15,12 @@ func (j *Judge) Verdict(ctx context.Context, terms verdict.Terms) (verdict.Verdi
 	if err := j.catchUp(ctx); err != nil {
 		return verdict.Verdict{}, err
 	}
+	workloads, err := j.workloadChecks(ctx, terms)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
 	v := j.ownVerdict(terms)
+	v.Checks = append(v.Checks, workloads...)
 
 	settings, err := j.Cloud.Residue(ctx)
 	if err != nil {

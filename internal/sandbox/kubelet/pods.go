@@ -16,6 +16,14 @@ import (
 	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
+// A pod that runs to completion does so at once, unless it has JobAnnotation with the
+// value JobRunning. It is then Ready until the value becomes JobDone.
+const (
+	JobAnnotation = "sandbox.replank.dev/job"
+	JobRunning    = "running"
+	JobDone       = "done"
+)
+
 // cue is a stage that kwok has been asked to play. Each is asked for once,
 // because asking again would restart its delay.
 type cue struct {
@@ -74,18 +82,20 @@ func (k *Kubelets) cuePod(ctx context.Context, name cache.ObjectName) (*corev1.P
 func (k *Kubelets) stageDue(pod *corev1.Pod) stage {
 	// A container that fails and is restarted never gets anywhere either.
 	stuck := k.stuck[pod.Labels["app"]] || (k.failJobs && pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure)
+	ends := runsToCompletion(pod) && pod.Annotations[JobAnnotation] != JobRunning
+	released := ends && pod.Annotations[JobAnnotation] == JobDone
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return stageDelete
-	case PodReady(pod), PodFinished(pod), stuck && pod.Status.Phase == corev1.PodRunning:
+	case PodReady(pod) && !released, PodFinished(pod), stuck && pod.Status.Phase == corev1.PodRunning:
 		return ""
 	case pod.Status.Phase != corev1.PodRunning && !k.volumes.mountable(pod):
 		return ""
 	case stuck:
 		return stageStartUnready
-	case runsToCompletion(pod) && k.failJobs:
+	case ends && k.failJobs:
 		return stageFail
-	case runsToCompletion(pod):
+	case ends:
 		return stageSucceed
 	case !k.open:
 		return stageStartAtOnce

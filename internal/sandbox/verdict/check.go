@@ -6,12 +6,13 @@ type Guarantee string
 
 // The guarantees that can be judged from outside.
 const (
-	NoLostCopy   Guarantee = "No lost copy"
-	OneDomain    Guarantee = "One domain"
-	BudgetsHold  Guarantee = "Budgets hold"
-	ExactMachine Guarantee = "Exact machine"
-	Resumable    Guarantee = "Resumable"
-	NoResidue    Guarantee = "No residue"
+	NoLostCopy      Guarantee = "No lost copy"
+	OneDomain       Guarantee = "One domain"
+	BudgetsHold     Guarantee = "Budgets hold"
+	ExactMachine    Guarantee = "Exact machine"
+	Resumable       Guarantee = "Resumable"
+	NoResidue       Guarantee = "No residue"
+	WorkloadsReturn Guarantee = "Workloads return"
 )
 
 // Check is one question that was asked of the sandbox's record.

@@ -2,6 +2,8 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -12,6 +14,13 @@ type Terms struct {
 	MaxUnavailable *int `json:"maxUnavailable,omitempty"`
 	// Resized says that pools were meant to change size.
 	Resized bool `json:"resized,omitempty"`
+	// AllowDown names, as NAMESPACE/KIND/NAME, the workloads whose loss was consented to.
+	AllowDown []string `json:"allowDown,omitempty"`
+}
+
+// Allows reports whether a workload, as NAMESPACE/KIND/NAME, need not return.
+func (t Terms) Allows(workload string) bool {
+	return slices.ContainsFunc(t.AllowDown, func(allowed string) bool { return strings.EqualFold(allowed, workload) })
 }
 
 // Verdict is the judge's answer.
