@@ -45,6 +45,8 @@ type Change struct {
 	// Unlabelled means that nodes of the pool are yet to be patched, whatever its
 	// status says. The derived labels alone cost nothing, so it need not differ.
 	Unlabelled bool `json:"-"`
+	// TakesTurn means that it starts a roll which waits for those of other pools.
+	TakesTurn bool `json:"-"`
 	// Invalid says why the declaration cannot be applied. The rest is then
 	// incomplete.
 	Invalid []Fault `json:"-"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply -f FILE",
 		Short: "Make the cluster match declared pools and add-ons",
 		Long: `Show what the files change and what that costs, ask, apply them, and wait until
-each object is Ready. If no operator runs, the controller runs here. One bad
+each object is Ready. Pools roll one at a time, in the order of the files, unless
+they set spec.parallel. If no operator runs, the controller runs here. One bad
 document, or one blocked roll, means that nothing is applied. It exits 3 if
 something is blocked, stalled or halted. Ctrl-C pauses any roll, and the same
 command continues it. The files may have 8 MiB in all.`,
@@ -111,6 +113,9 @@ func (a *app) approveApply(ctx context.Context, p *application, due []client.Obj
 		return err
 	}
 	fmt.Fprint(a.Err, board.Changes(p.changes, a.style(a.Err)))
+	if order := p.rollOrder(); len(order) > 1 {
+		a.say("Pools roll one at a time, in this order: %s.", strings.Join(order, ", "))
+	}
 	if !p.yes {
 		question := "Apply this to "
 		if len(crds) > 0 {
@@ -127,6 +132,17 @@ func (a *app) approveApply(ctx context.Context, p *application, due []client.Obj
 		a.say("Installed the CRDs.")
 	}
 	return ctx.Err()
+}
+
+// rollOrder names the WorkerPools whose rolls will take turns.
+func (p *application) rollOrder() []string {
+	var names []string
+	for _, c := range p.changes {
+		if c.TakesTurn {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 func (a *app) explainStop(stop *converge.Interrupted) error {

@@ -8,14 +8,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Apply stores the objects, and returns once each is Ready or Stalled. If ctx
-// ends first it pauses the pools' rolls, which the next Apply continues, and
-// returns an *Interrupted.
+// Apply stores the objects, and returns once each is Ready or Stalled. Pools
+// roll one at a time, in the order given. If ctx ends first it pauses their rolls,
+// which the next Apply continues, and returns an *Interrupted.
 func (s *Session) Apply(ctx context.Context, objects ...client.Object) (State, error) {
 	targets, err := s.targets(ctx, objects)
 	if err != nil {
 		return State{}, err
 	}
+	recordOrder(targets)
 	if err := s.store(ctx, targets); err != nil {
 		return State{}, err
 	}

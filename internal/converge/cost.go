@@ -84,6 +84,7 @@ func (s *Session) poolCost(ctx context.Context, d *draft, cloud clouds.Cloud) er
 		return nil
 	}
 	d.Cost, d.Nodes = p.Summary, &change.Nodes{Relabelled: p.Relabelled, Added: p.Added, Removed: p.Removed, Replaced: p.Replaced}
+	d.TakesTurn = p.Roll != nil && !pool.Spec.Parallel
 	if d.Unlabelled = p.Unlabelled > 0; d.Unlabelled && !d.Differs() {
 		d.note(finding.Warning, "NodesUnlabelled", "some of its nodes lack the labels that replank derives, such as "+v1alpha1.PoolLabel, "Applying adds them.")
 	}

@@ -47,7 +47,8 @@ type Object struct {
 	// Roll is the pool's unfinished roll, if it has one.
 	Roll *rollclient.View `json:"-"`
 	// blind means that the pool cannot be read, and so has not judged its roll.
-	blind bool
+	blind    bool
+	waitsFor v1alpha1.Predecessor
 }
 
 // Unobserved is the Reason of an object on which no verdict is in yet.
@@ -93,12 +94,13 @@ func troubles(v *rollclient.View) []v1alpha1.Explanation {
 
 // A status is what the kinds' statuses share.
 type status struct {
-	ObservedGeneration int64              `json:"observedGeneration"`
-	ObservedRequest    string             `json:"observedRequest"`
-	Conditions         []metav1.Condition `json:"conditions"`
-	Wait               *v1alpha1.Wait     `json:"wait"`
-	Roll               string             `json:"roll"`
-	Node               string             `json:"node"`
+	ObservedGeneration int64                `json:"observedGeneration"`
+	ObservedRequest    string               `json:"observedRequest"`
+	Conditions         []metav1.Condition   `json:"conditions"`
+	Wait               *v1alpha1.Wait       `json:"wait"`
+	Roll               string               `json:"roll"`
+	WaitsFor           v1alpha1.Predecessor `json:"waitsFor"`
+	Node               string               `json:"node"`
 }
 
 // answers covers the changes that leave the generation as it is.
@@ -156,7 +158,7 @@ func judge(t target, live *unstructured.Unstructured, roll *rollclient.View, del
 	if status.Wait != nil {
 		o.Reason, o.Message, o.Remedy = status.Wait.Reason, status.Wait.Message, status.Wait.Remedy
 	}
-	o.blind = ready.Reason == "CloudUnreadable"
+	o.blind, o.waitsFor = ready.Reason == "CloudUnreadable", status.WaitsFor
 	switch {
 	case ready.Reason == "ReadingCloud":
 		// A pool says so before it has decided anything.
@@ -167,6 +169,8 @@ func judge(t target, live *unstructured.Unstructured, roll *rollclient.View, del
 		// The pool's conditions only echo its roll, and later.
 		phase := string(o.Roll.Phase())
 		o.Phase, o.Reason, o.Message, o.Remedy = Stalled, "Roll"+phase, "roll "+roll.Roll.Name+" is "+strings.ToLower(phase)+".", ""
+	case o.Roll != nil && o.Roll.Roll.Queued() && o.Reason == o.Roll.Roll.Status.Wait.Reason:
+		// The pool says what its roll waits for.
 	case o.Roll != nil:
 		o.Reason, o.Message, o.Remedy = "Rolling", "roll "+roll.Roll.Name+" is under way", ""
 	case meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):

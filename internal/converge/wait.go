@@ -62,7 +62,9 @@ func (w *waiter) follow(ctx context.Context) (State, error) {
 		if state.atRest() {
 			return state, nil
 		}
-		if err := w.standBy(ctx); err != nil {
+		if state.awaitsWindows(time.Now()) {
+			w.stopController()
+		} else if err := w.standBy(ctx); err != nil {
 			return state, err
 		}
 		select {
@@ -101,6 +103,7 @@ func (w *waiter) look(ctx context.Context, afresh bool) State {
 			state.Objects, state.Stale = append(state.Objects, w.giveUp(judge(t, live, roll, w.deleting), time.Now())), cmp.Or(state.Stale, err)
 		}
 	}
+	w.giveUpTurns(state, stored[workerPool], time.Now())
 	return state
 }
 

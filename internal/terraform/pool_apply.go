@@ -58,7 +58,7 @@ func (r *poolResource) inTurn(ctx context.Context, name, operation string, timeo
 	return r.queue.do(poolOwner+"/"+name, "WorkerPool "+name, func(p *place) error {
 		d, err := r.connect(ctx, "", "")
 		if err == nil {
-			err = p.takeTurn(ctx)
+			err = p.takeTurnInOrder(ctx, d.Cluster.Rolls.List)
 		}
 		if err != nil {
 			return err

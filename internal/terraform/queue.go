@@ -35,6 +35,8 @@ type place struct {
 	owner, name string
 	acting      bool
 	left        chan struct{}
+	// behind is the place that this one has let go first, under the queue's lock.
+	behind *place
 }
 
 func newQueue() *queue { return &queue{turn: make(chan struct{}, 1)} }
@@ -114,10 +116,39 @@ func (p *place) yieldTo(ctx context.Context, owner string) (bool, error) {
 	if other == nil {
 		return false, ctx.Err()
 	}
+	return true, p.fallBehind(ctx, other)
+}
+
+// fallBehind gives the turn up until another resource has left.
+func (p *place) fallBehind(ctx context.Context, other *place) error {
+	p.queue.mu.Lock()
+	p.behind = other
+	p.queue.mu.Unlock()
 	p.giveUpTurn()
 	select {
 	case <-other.left:
 	case <-ctx.Done():
 	}
-	return true, p.takeTurn(ctx)
+	return p.takeTurn(ctx)
+}
+
+// ahead returns the first of the present places that come before this one, or nil.
+// It leaves out any that waits for this one, since the order may have changed.
+func (p *place) ahead(before func(a, b *place) bool) *place {
+	p.queue.mu.Lock()
+	defer p.queue.mu.Unlock()
+	first := p
+	for _, other := range p.queue.present {
+		if before(other, first) && !other.waitsFor(p) {
+			first = other
+		}
+	}
+	if first == p {
+		return nil
+	}
+	return first
+}
+
+func (p *place) waitsFor(other *place) bool {
+	return p.behind != nil && (p.behind == other || p.behind.waitsFor(other))
 }
