@@ -23,6 +23,7 @@ import (
 	"github.com/replank/replank/internal/forecast"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/provider/clouds"
+	"github.com/replank/replank/internal/remedy"
 	"github.com/replank/replank/internal/rollclient"
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/survey"
@@ -109,8 +110,15 @@ func (s *Session) poolCost(ctx context.Context, d *draft, cloud clouds.Cloud) er
 	if p.Roll == nil || unfinished != "" {
 		return nil
 	}
-	d.Plan, err = s.plan(ctx, cloud, *p.Roll)
-	return err
+	if d.Plan, err = s.plan(ctx, cloud, *p.Roll); err != nil {
+		return err
+	}
+	source := remedy.ForWorkerPool(pool.Name, p.Pool)
+	for i := range d.Plan.Findings {
+		f := &d.Plan.Findings[i]
+		f.Message, f.Remedy = source.Reword(f.Message), source.Reword(f.Remedy)
+	}
+	return nil
 }
 
 func (s *Session) interrupted(ctx context.Context, name string) bool {

@@ -17,7 +17,7 @@ func (r *rollPlan) inWindow() *wait {
 		return nil
 	}
 	w := waitf(reasonOutsideWindow, "no replacement starts until the maintenance window opens, on %s", opens.Format("Mon 2 Jan 15:04 MST")).
-		remedyf("To start sooner, change the windows of the roll's policy.")
+		remedyf("To start now, pass --now.")
 	w.until = opens.In(time.UTC)
 	return w
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/nodelabels"
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/remedy"
 )
 
 // maxAge is how old an answer from the cloud may be, and still be acted on.
@@ -108,6 +109,11 @@ func Decide(f Facts) Decision {
 		h = p.keep()
 		// Only a pool that we have taken on goes with its object.
 		p.out.Finalizer = p.spec.DeletionPolicy == v1alpha1.PoolDelete && (p.status.Pool != "" || p.hasFinalizer())
+	}
+	if h != nil {
+		// Providers word their advice with the command line's flags.
+		source := remedy.ForWorkerPool(f.Declared.Name, p.query.Pool)
+		h.Message, h.Remedy = source.Reword(h.Message), source.Reword(h.Remedy)
 	}
 	p.out.Preview, p.out.Status = p.preview(h), p.report(h)
 	return p.out

@@ -13,6 +13,7 @@ import (
 	"github.com/replank/replank/internal/drive"
 	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/install"
+	"github.com/replank/replank/internal/remedy"
 	"github.com/replank/replank/internal/rollclient"
 )
 
@@ -119,7 +120,7 @@ func (j *job) cutShort(ctx context.Context, run *drive.Run, log drive.Observer, 
 		case phase.Finished():
 			return view, nil
 		case phase == v1alpha1.RollHalted:
-			return view, fmt.Errorf("%w. Roll %s is halted. Applying again resumes it", late, view.Roll.Name)
+			return view, fmt.Errorf("%w. Roll %s is halted. %sApplying again resumes it", late, view.Roll.Name, leftovers(view.Roll))
 		}
 	} else if errors.Is(cause, context.Canceled) {
 		why = "the apply was interrupted"
@@ -132,7 +133,15 @@ func (j *job) cutShort(ctx context.Context, run *drive.Run, log drive.Observer, 
 		return run.View, nil
 	}
 	status := run.View.Roll.Status
-	return run.View, fmt.Errorf("%s. Roll %s is paused, with %d of %d replaced. Applying again continues it", why, name, status.Done, status.Total)
+	return run.View, fmt.Errorf("%s. Roll %s is paused, with %d of %d replaced. %sApplying again continues it", why, name, status.Done, status.Total, leftovers(run.View.Roll))
+}
+
+// leftovers is a sentence and a space, or nothing.
+func leftovers(roll *v1alpha1.NodeRoll) string {
+	if left := remedy.Leaves(roll.Status.Leftovers); left != "" {
+		return left + " "
+	}
+	return ""
 }
 
 func stepTimeout(limit *metav1.Duration) rollclient.Change {

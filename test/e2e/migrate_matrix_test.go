@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/test/harness"
 )
 
@@ -93,4 +94,41 @@ spec:
 	// The same command without the flag finds the old pool empty, and deletes it.
 	r.migrate(t).MustExit(t, 0)
 	r.wantMigrated(t, old)
+}
+
+func (r rig) migrateKeepingName(t *testing.T, flags ...string) *harness.Process {
+	t.Helper()
+	return r.start(t, "migrate", append([]string{"workers", "--keep-name", "--yes", "--settle", "0", "--canary", "0", "--soak", "0"}, flags...)...)
+}
+
+func TestMigrationKeepsTheNameThroughAKillInEachStep(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "--cloud", "eks", "--storage", "longhorn", "--nodes", "3")
+	old := r.nodeNames(t)
+	r.start(t, "plan", "workers", "--keep-name", "--version", "1.34").MustExit(t, 0, "workerstmp", "moves back")
+
+	leg := []string{stepCreatePool, stepCordonOld, stepDeletePool}
+	r.killAtEachStep(t, func(flag string) *harness.Process { return r.migrateKeepingName(t, "--version", "1.34", flag) }, slices.Concat(leg, leg)...).MustExit(t, 0)
+	facts := r.MustVerify(t, "--max-unavailable", "0").Facts
+	if len(facts.Deleted) != 2*len(old) || len(r.Nodes(t)) != len(old) {
+		t.Errorf("deleted %v, and left %v", nodesOf(facts.Deleted), r.nodeNames(t))
+	}
+	r.start(t, "plan", "workers", "--version", "1.34").MustExit(t, 0, "Nothing is outdated")
+	r.start(t, "plan", "workerstmp").MustExit(t, 1, `pool "workerstmp" not found`)
+}
+
+func TestAnAbortOnTheWayBackEndsOnTheTemporaryPool(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "--nodes", "2", "--zones", "1")
+	p := r.migrateKeepingName(t, "--soak", "10s")
+	r.await(t, p, milestone{"the temporary pool to be drained", func(j journals) bool {
+		return j.roll.Returning() && j.in(v1alpha1.Drained) != nil
+	}})
+	p.Kill(t)
+	r.start(t, "abort").MustExit(t, 0, "replank migrate workerstmp workers")
+	r.start(t, "plan", "workers").MustExit(t, 1, `pool "workers" not found`)
+
+	r.start(t, "migrate", "workerstmp", "workers", "--yes", "--settle", "0", "--canary", "0", "--soak", "0").MustExit(t, 0)
+	r.MustVerify(t, "--max-unavailable", "0")
+	r.start(t, "plan", "workers").MustExit(t, 0, "Nothing is outdated")
 }

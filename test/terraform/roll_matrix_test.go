@@ -22,7 +22,7 @@ func TestARollIsBlockedFailsIsInterruptedAndStaysOneRoll(t *testing.T) {
 
 	m.configure(t, "%s", roll("r", `policy = { max_surge = 0 }`))
 	m.plan(t, 2, "Warning: The roll would be blocked: NoRoomInLimits")
-	m.apply(t, 1, "Error: The roll is blocked: NoRoomInLimits", "--max-surge is policy.max_surge")
+	m.apply(t, 1, "Error: The roll is blocked: NoRoomInLimits", "policy.max_surge")
 
 	r.Fault(t, "never-join")
 	m.configure(t, "%s", roll("r", `policy = { settle = "0s", canary = 0, step_timeout = "8s" }`))
