@@ -67,6 +67,13 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - events
+    - persistentvolumeclaims
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - nodes
     verbs:
     - delete
@@ -74,13 +81,6 @@ rules:
     - list
     - patch
     - watch
-  - apiGroups:
-    - ""
-    resources:
-    - persistentvolumeclaims
-    - services
-    verbs:
-    - list
   - apiGroups:
     - ""
     resources:
@@ -93,6 +93,7 @@ rules:
     - ""
     resources:
     - pods
+    - services
     verbs:
     - list
     - watch
@@ -102,6 +103,13 @@ rules:
     - pods/eviction
     verbs:
     - create
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingwebhookconfigurations
+    verbs:
+    - list
+    - watch
   - apiGroups:
     - apiextensions.k8s.io
     resourceNames:
@@ -119,6 +127,8 @@ rules:
     resources:
     - daemonsets
     - deployments
+    - replicasets
+    - statefulsets
     verbs:
     - list
     - watch
@@ -132,6 +142,13 @@ rules:
     - autoscaling
     resources:
     - horizontalpodautoscalers
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
     verbs:
     - list
     - watch
@@ -388,18 +405,18 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - events
+    - persistentvolumeclaims
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - nodes
     verbs:
     - get
     - list
     - watch
-  - apiGroups:
-    - ""
-    resources:
-    - persistentvolumeclaims
-    - services
-    verbs:
-    - list
   - apiGroups:
     - ""
     resources:
@@ -412,6 +429,14 @@ rules:
     - ""
     resources:
     - pods
+    - services
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingwebhookconfigurations
     verbs:
     - list
     - watch
@@ -432,6 +457,8 @@ rules:
     resources:
     - daemonsets
     - deployments
+    - replicasets
+    - statefulsets
     verbs:
     - list
     - watch
@@ -439,6 +466,13 @@ rules:
     - autoscaling
     resources:
     - horizontalpodautoscalers
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
     verbs:
     - list
     - watch
@@ -639,18 +673,18 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - events
+    - persistentvolumeclaims
+    verbs:
+    - list
+  - apiGroups:
+    - ""
+    resources:
     - nodes
     verbs:
     - get
     - list
     - watch
-  - apiGroups:
-    - ""
-    resources:
-    - persistentvolumeclaims
-    - services
-    verbs:
-    - list
   - apiGroups:
     - ""
     resources:
@@ -663,6 +697,14 @@ rules:
     - ""
     resources:
     - pods
+    - services
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingwebhookconfigurations
     verbs:
     - list
     - watch
@@ -683,6 +725,8 @@ rules:
     resources:
     - daemonsets
     - deployments
+    - replicasets
+    - statefulsets
     verbs:
     - list
     - watch
@@ -690,6 +734,13 @@ rules:
     - autoscaling
     resources:
     - horizontalpodautoscalers
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - batch
+    resources:
+    - jobs
     verbs:
     - list
     - watch

@@ -31,6 +31,7 @@ func Run(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) (Plan, er
 		return Plan{}, err
 	}
 	plan := Plan{Pools: []Pool{}, Storage: storageOf(s, targets), Findings: append([]finding.Finding{}, findings...)}
+	plan.Consents = planner.Consents(s, roll, targets, now)
 	for _, name := range roll.Spec.Pools {
 		if pool := s.Pool(name, snapshot.GoalOf(roll)); pool != nil && pool.Err == nil {
 			plan.Pools = append(plan.Pools, describe(s, roll, name, pool, targets))

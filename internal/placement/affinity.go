@@ -1,98 +1,84 @@
 package placement
 
 import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/replank/replank/internal/snapshot"
 )
 
-// neighbours judges the required affinity of pods to other pods.
-type neighbours struct {
-	s           *snapshot.Snapshot
-	byNamespace map[string][]*snapshot.Pod
-	// matches remembers, for each term, the nodes of the pods that match it, by
-	// their value of the term's topology key.
-	matches map[termKey]map[string][]string
+// A repeller is one anti-affinity term of some pods, which keeps the pods that it
+// selects out of their domains.
+type repeller struct {
+	rule ruleKey
+	// term is not kept up to date. It only tells which pods the term selects.
+	term *counter
+	// of is one of the pods that have the term.
+	of *snapshot.Pod
 }
 
-type termKey struct {
-	namespace, term string
-}
-
-// objects says why the pod's affinity to other pods rules a node out. The pods
-// on the node that it leaves are moving too, and count for nothing.
-func (n *neighbours) objects(pod *snapshot.Pod, from, to *snapshot.Node) string {
-	if pod.Affinity == nil {
-		return ""
-	}
-	elsewhere := func(node string) bool { return node != from.Name }
-	if anti := pod.Affinity.PodAntiAffinity; anti != nil {
-		for i := range anti.RequiredDuringSchedulingIgnoredDuringExecution {
-			term := &anti.RequiredDuringSchedulingIgnoredDuringExecution[i]
-			if domain, ok := to.Labels[term.TopologyKey]; ok && slices.ContainsFunc(n.matching(pod, term)[domain], elsewhere) {
-				return "its pod anti-affinity forbids it"
+// affinityRules returns the rules of required affinity and anti-affinity between
+// pods that bear on placing this one now.
+func (t *Trial) affinityRules(pod *snapshot.Pod) []rule {
+	var rules []rule
+	keepsOut := func(c *counter, why string) {
+		rules = append(rules, func(h *host) string {
+			if domain, labelled := h.Labels[c.key]; labelled && c.pods[domain] > 0 {
+				return why
 			}
-		}
+			return ""
+		})
 	}
-	if affinity := pod.Affinity.PodAffinity; affinity != nil {
-		for i := range affinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			term := &affinity.RequiredDuringSchedulingIgnoredDuringExecution[i]
-			matches := n.matching(pod, term)
-			movesAlong := slices.Contains(matches[from.Labels[term.TopologyKey]], from.Name)
-			if len(matches) > 0 && !movesAlong && len(matches[to.Labels[term.TopologyKey]]) == 0 {
+	for i := range pod.Repels() {
+		keepsOut(t.counterFor(keyOf(pod, "repels", i), func() *counter { return termCounter(pod, &pod.Repels()[i]) }), "its pod anti-affinity forbids it")
+	}
+	for _, r := range t.repellersOf(pod) {
+		keepsOut(t.counterFor(r.rule, func() *counter {
+			holds := func(other *snapshot.Pod) bool { return keyOf(other, r.rule.kind, r.rule.index) == r.rule }
+			return &counter{key: r.term.key, namespaces: []string{r.of.Namespace}, selects: holds}
+		}), "another pod's anti-affinity forbids it")
+	}
+	for i := range pod.Needs() {
+		c := t.counterFor(keyOf(pod, "needs", i), func() *counter { return termCounter(pod, &pod.Needs()[i]) })
+		// The first of a group of pods that need each other may go anywhere.
+		first := len(c.pods) == 0 && c.matches(pod)
+		rules = append(rules, func(h *host) string {
+			if domain, labelled := h.Labels[c.key]; !labelled || (c.pods[domain] == 0 && !first) {
 				return "its pod affinity is not met"
 			}
-		}
+			return ""
+		})
 	}
-	return ""
+	return rules
 }
 
-func (n *neighbours) matching(pod *snapshot.Pod, term *corev1.PodAffinityTerm) map[string][]string {
-	key := termKey{pod.Namespace, term.String()}
-	if found, ok := n.matches[key]; ok {
-		return found
+// repellersOf returns the terms of other workloads' pods that select this one.
+func (t *Trial) repellersOf(pod *snapshot.Pod) []repeller {
+	if t.repellers == nil {
+		t.gatherRepellers()
 	}
-	found := map[string][]string{}
-	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-	if err != nil {
-		selector = labels.Nothing()
-	}
-	for _, other := range n.candidates(pod, term) {
-		node := n.s.Node(other.Node)
-		if node == nil || other.Finished || !selector.Matches(labels.Set(other.Labels)) {
-			continue
-		}
-		if domain, ok := node.Labels[term.TopologyKey]; ok {
-			found[domain] = append(found[domain], node.Name)
+	var found []repeller
+	for _, namespace := range []string{pod.Namespace, ""} {
+		for _, r := range t.repellers[namespace] {
+			// The pod has its siblings' terms itself.
+			if sibling := r.of.Owner == pod.Owner && pod.Owner.Kind != "" && len(pod.Repels()) > 0; !sibling && r.term.matches(pod) {
+				found = append(found, r)
+			}
 		}
 	}
-	n.matches[key] = found
 	return found
 }
 
-// candidates returns the pods of the term's namespaces. We do not know the
-// namespaces' labels, so a selector other than the empty one adds none.
-func (n *neighbours) candidates(pod *snapshot.Pod, term *corev1.PodAffinityTerm) []*snapshot.Pod {
-	if n.byNamespace == nil {
-		n.byNamespace, n.matches = map[string][]*snapshot.Pod{}, map[termKey]map[string][]string{}
-		for p := range n.s.Pods() {
-			n.byNamespace[p.Namespace] = append(n.byNamespace[p.Namespace], p)
+func (t *Trial) gatherRepellers() {
+	t.repellers = map[string][]repeller{}
+	seen := map[ruleKey]bool{}
+	for pod := range t.s.RepellingPods() {
+		for i := range pod.Repels() {
+			r := repeller{rule: keyOf(pod, "holds", i), of: pod}
+			if seen[r.rule] {
+				continue
+			}
+			seen[r.rule], r.term = true, termCounter(pod, &pod.Repels()[i])
+			for _, namespace := range filedUnder(r.term.namespaces) {
+				t.repellers[namespace] = append(t.repellers[namespace], r)
+			}
 		}
 	}
-	selector := term.NamespaceSelector
-	switch {
-	case selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0:
-		return slices.Collect(n.s.Pods())
-	case selector == nil && len(term.Namespaces) == 0:
-		return n.byNamespace[pod.Namespace]
-	}
-	var pods []*snapshot.Pod
-	for _, namespace := range term.Namespaces {
-		pods = append(pods, n.byNamespace[namespace]...)
-	}
-	return pods
 }

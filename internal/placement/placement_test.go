@@ -68,7 +68,8 @@ func TestWhichPodsOfANodeFitNowhereElse(t *testing.T) {
 				s.PutPod(p)
 			}
 			var got []string
-			for _, misfit := range NewFitter(s).Misfits(s.Node("a1"), nil, s.PodsOn("a1"), false) {
+			trial := NewTrial(s, func(string) bool { return false })
+			for _, misfit := range trial.Drain(Drain{Node: "a1", Pods: s.PodsOn("a1")}).Misfits {
 				got = append(got, misfit.Pod.Name)
 			}
 			if strings.Join(got, " ") != c.want {

@@ -71,7 +71,7 @@ func (p *poolPlan) admit() *wait {
 	}
 	var crowd *crowd
 	var nodes []*snapshot.Node
-	for p.targetsInFlight < p.maxParallel && (p.anyGroup(p.hasSlot) || p.deletingFirst < p.limits.MaxUnavailable) {
+	for p.targetsInFlight < p.mostInFlight() && (p.anyGroup(p.hasSlot) || p.deletingFirst < p.limits.MaxUnavailable) {
 		if crowd == nil {
 			crowd, nodes = p.newCrowd(), p.pendingNodes()
 		}
@@ -98,6 +98,13 @@ func (p *poolPlan) admit() *wait {
 	return first(soaking, p.awaitZones(quota), p.noRoom())
 }
 
+func (p *poolPlan) mostInFlight() int {
+	if p.journal.OneAtATime != "" {
+		return 1
+	}
+	return p.maxParallel
+}
+
 // noRoom explains a pool in which nothing is in flight and nothing can start.
 func (p *poolPlan) noRoom() *wait {
 	if p.targetsInFlight > 0 || p.surplusInFlight > 0 {
@@ -114,7 +121,7 @@ func (p *poolPlan) awaitZones(quota int) *wait {
 		return nil
 	}
 	g := p.groups[0]
-	wanted := min(len(p.pending), quota, p.limits.usableSurge()-g.slots, p.maxParallel-p.targetsInFlight)
+	wanted := min(len(p.pending), quota, p.limits.usableSurge()-g.slots, p.mostInFlight()-p.targetsInFlight)
 	if wanted <= 0 {
 		return nil
 	}
@@ -147,7 +154,11 @@ func (p *poolPlan) methodFor(rep *v1alpha1.NodeReplacement, zoneUnknown bool) v1
 	switch {
 	case p.hasSlot(g) && (!zoneUnknown || slices.ContainsFunc(g.spare, suits)):
 		return v1alpha1.Surge
-	case p.deletingFirst < p.limits.MaxUnavailable && (p.limits.usableSurge() == 0 || !p.judge.needsSuccessor(rep.Spec.Node)):
+	case p.deletingFirst >= p.limits.MaxUnavailable:
+	case p.limits.usableSurge() == 0:
+		return v1alpha1.DeleteFirst
+	case !p.judge.needsSuccessor(rep.Spec.Node) && (p.deletingFirst+p.outOfService < p.limits.MaxUnavailable || !p.s.Node(rep.Spec.Node).Available()):
+		// Otherwise it would only wait, and surge is the way that is left.
 		return v1alpha1.DeleteFirst
 	}
 	return ""
@@ -181,7 +192,11 @@ func (p *poolPlan) choose(nodes []*snapshot.Node, liveMayStart bool, crowd *crow
 			continue
 		}
 		compared++
-		if r := rankOf(node, m, crowd); method == "" || r.compare(bestRank) < 0 {
+		r := rankOf(node, m, crowd)
+		if !dead && p.onCanary() {
+			r.poorCanary = p.poorCanary(node.Name)
+		}
+		if method == "" || r.compare(bestRank) < 0 {
 			best, method, bestRank = i, m, r
 		}
 	}
@@ -205,13 +220,15 @@ type rank struct {
 	health int
 	// deleteFirst is 1 if the target would have to start without surge.
 	deleteFirst int
+	// poorCanary is above 0 for a node that would prove little as a canary, or slowly.
+	poorCanary int
 	// queue is the longest queue that one of its pods would join, and overlap
 	// the sum of them all.
 	queue, overlap int
 }
 
 func (r rank) compare(o rank) int {
-	return cmp.Or(r.health-o.health, r.deleteFirst-o.deleteFirst, r.queue-o.queue, r.overlap-o.overlap)
+	return cmp.Or(r.health-o.health, r.deleteFirst-o.deleteFirst, r.poorCanary-o.poorCanary, r.queue-o.queue, r.overlap-o.overlap)
 }
 
 func rankOf(node *snapshot.Node, method v1alpha1.Method, crowd *crowd) rank {

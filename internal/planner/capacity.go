@@ -46,7 +46,7 @@ func capacityFor(from, to *poolPlan) *wait {
 			return w.remedyf("Grow pool %s, or repair its nodes.", to.journal.Name)
 		}
 	}
-	return disksFit(from, to)
+	return first(disksFit(from, to), from.poolOutlasted())
 }
 
 // workloads sums what the pods that have yet to leave the pool ask for.

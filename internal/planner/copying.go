@@ -35,7 +35,9 @@ func (e *entry) copyOff() *wait {
 		e.judge.emptying[e.nodeName()] = true
 	}
 	e.draining++
-	e.edit().Workloads = e.movingWorkloads()
+	e.takeRoom()
+	e.noteWorkloads(e.pods())
+	e.edit().DeregisteredAt = nil
 	e.enter(v1alpha1.Draining)
 	return nil
 }
@@ -47,16 +49,20 @@ func (e *entry) mayCordon() *wait {
 		return nil
 	case !e.node.Available():
 		// Whoever cordoned it can still give it back to pods that have no other.
-		return e.lastHost(e.node)
+		return first(e.lastHost(e.node), e.podsFit())
 	}
 	if w := first(e.judge.lastRoom(e.node.Name), e.lastHost(e.node)); w != nil {
 		return w
 	}
-	if after := e.unavailable() + 1; after > e.limits.MaxUnavailable {
+	after, excused := e.unavailable()+1, e.outOfService
+	if e.status().Method == v1alpha1.DeleteFirst {
+		excused = 0
+	}
+	if after-excused > e.limits.MaxUnavailable {
 		return waitf(reasonUnavailability, "draining it would leave %s unavailable, and the limit is %d", count(after, "node"), e.limits.MaxUnavailable).
 			remedyf("Repair or uncordon the pool's other nodes, or raise --max-unavailable.")
 	}
-	return nil
+	return e.podsFit()
 }
 
 // turnsToSurge gives a replacement a successor after all, where the policy allows
@@ -179,6 +185,9 @@ func (e *entry) storageReleases(after time.Time) *wait {
 func (e *entry) emptied(system *snapshot.System) *wait {
 	node := e.nodeName()
 	member := system.Members[node]
+	if w := e.storageLetsDrain(system); w != nil {
+		return w
+	}
 	if e.abandons(system) {
 		return nil
 	}
@@ -205,7 +214,9 @@ func (e *entry) emptied(system *snapshot.System) *wait {
 	if member.Objection != "" {
 		w.Message += "; " + member.Objection
 	}
-	if v := e.judge.homeless(system, node); v != nil {
+	if v := e.judge.homeless(system, node); v != nil && v.Class != "" {
+		w.remedyf("No other node has room for a copy of %s on %s. Add such a disk to a node that stays.", v.Name, v.Class)
+	} else if v != nil {
 		w.remedyf("No other node seems able to take a copy of %s. Add capacity, or roll with --max-surge.", v.Name)
 	}
 	return w.after(err)
@@ -281,5 +292,5 @@ func (e *entry) claimDomain(system *snapshot.System) *wait {
 		return waitf("StorageRefuses", "%s does not let the node stop: %s", system.Name, system.StopRefusal).
 			remedyf("Check the health of %s.", system.Name)
 	}
-	return nil
+	return e.copiesPlaceable(system)
 }

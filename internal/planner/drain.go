@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"fmt"
+
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/marks"
 	"github.com/replank/replank/internal/snapshot"
@@ -11,6 +13,7 @@ func (e *entry) drain() *wait {
 	if w := first(e.successorSettled(), e.cordonHolds()); w != nil {
 		return w
 	}
+	e.noteDeregistration()
 	if w := e.allHeld(); w != nil {
 		return first(w, e.scaleBack())
 	}
@@ -18,6 +21,7 @@ func (e *entry) drain() *wait {
 		if e.steering {
 			return waitf("Cordoning", "marking the other targets, so that no pod moves there")
 		}
+		e.noteWorkloads(pods)
 		return first(e.evictAll(pods), e.scaleBack())
 	}
 	e.enter(v1alpha1.Detaching)
@@ -30,15 +34,15 @@ func (e *entry) allHeld() *wait {
 	if e.node == nil || e.node.Unreachable || e.steering {
 		return nil
 	}
-	pod, budget := e.s.Held(e.node.Name, e.roll.Spec.Overrides.DeleteEmptyDirData)
+	pod, budget := e.s.Held(e.node.Name)
 	if pod == nil {
 		return nil
 	}
 	return e.holdOn(eviction{pod: pod, budget: budget})
 }
 
-// detach lets the workloads' volumes go while storage still runs on the node,
-// and only then evicts the storage pods.
+// detach lets the workloads' volumes go, and the workloads start elsewhere, while
+// storage still runs on the node. Only then it evicts the storage pods.
 func (e *entry) detach() *wait {
 	if w := first(e.successorSettled(), e.cordonHolds()); w != nil {
 		return w
@@ -47,7 +51,8 @@ func (e *entry) detach() *wait {
 		e.enter(v1alpha1.Draining)
 		return nil
 	}
-	if w := e.volumesDetached(); w != nil {
+	e.noteDeregistration()
+	if w := first(e.volumesDetached(), e.workloadsMoved(), e.deregistered()); w != nil {
 		return w
 	}
 	if pods := e.remaining(snapshot.Last); len(pods) > 0 {
@@ -120,7 +125,7 @@ func (e *entry) evictAll(pods []*snapshot.Pod) *wait {
 		budgets := e.budgetsOver(pod)
 		w := overlap(pod, budgets)
 		if w == nil && e.s.ClassOf(pod) == snapshot.First {
-			w = e.consentFor(pod)
+			w = first(e.consentFor(pod), e.finishing(pod))
 		}
 		if w != nil {
 			stuck = first(stuck, w)
@@ -136,7 +141,10 @@ func (e *entry) evictAll(pods []*snapshot.Pod) *wait {
 				continue
 			}
 		}
-		if ev.free() || ev.budget.Allowed > 0 {
+		if ev.mover = e.moverOf(pod, ev.budget); ev.mover != "" {
+			e.makeWayFor(ev)
+		}
+		if ev.unbudgeted() || ev.budget.Allowed > 0 {
 			e.evictions = append(e.evictions, ev)
 		}
 		if held == nil {
@@ -147,5 +155,12 @@ func (e *entry) evictAll(pods []*snapshot.Pod) *wait {
 		return w
 	}
 	return waitf("PodsTerminating", "waiting for pod %s to stop", pods[0].NamespacedName).
-		remedyf("If this lasts, look for finalizers or a long grace period on the pod.")
+		remedyf("%s", whyTerminating(pods[0]))
+}
+
+func whyTerminating(pod *snapshot.Pod) string {
+	if pod.Finalized {
+		return fmt.Sprintf("It has finalizers, which their controllers must remove. See `kubectl -n %s get pod %s -o yaml`.", pod.Namespace, pod.Name)
+	}
+	return fmt.Sprintf("Look for a long grace period, or a kubelet that cannot stop it. See `kubectl -n %s describe pod %s`.", pod.Namespace, pod.Name)
 }

@@ -178,7 +178,7 @@ func (e *entry) step() *wait {
 		e.enter(v1alpha1.Undoing)
 		return nil
 	case e.held():
-		return waitf(reasonHeld, "the roll is paused or halted").remedyf("See `replank status %s`.", e.roll.Name)
+		return waitf(reasonHeld, "the roll is paused or halted").remedyf("It goes on with the roll, after `replank resume %s`.", e.roll.Name)
 	case e.inItsOwnWay():
 		e.enter(v1alpha1.Provisioning)
 		return nil
@@ -276,7 +276,11 @@ func (e *entry) waitFor(w *wait) {
 func (e *entry) finish(phase v1alpha1.ReplacementPhase) {
 	e.enter(phase)
 	status := e.edit()
-	status.Workloads, status.ProgressAt = nil, nil
+	status.ProgressAt = nil
+	// A canary's workloads are counted once more after the soak.
+	if !status.Canary || phase == v1alpha1.Skipped {
+		status.Workloads, status.PodCounts = nil, nil
+	}
 	e.releaseDomains()
 }
 

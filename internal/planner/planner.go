@@ -77,7 +77,10 @@ type decider struct {
 	judge *judge
 	// evictions are those wanted so far, in no order.
 	evictions []eviction
-	out       Decision
+	// outlook and moversOf are worked out when they are first needed.
+	outlook  *outlook
+	moversOf map[string][]*v1alpha1.NodeReplacement
+	out      Decision
 }
 
 func newDecider(s *snapshot.Snapshot, now time.Time, opts Options) *decider {

@@ -113,6 +113,8 @@ func (p *player) carryOut(action planner.Action, attempt *snapshot.Attempt) {
 			d.Spec.Replicas = &a.Replicas
 			nextGeneration(d)
 		})
+	case planner.ReadCause:
+		p.denied(attempt)
 	case planner.DeleteNode:
 		delete(p.objects, "node "+a.Node)
 	case planner.Tell:

@@ -20,30 +20,23 @@ func Evicted(s *snapshot.Snapshot, node string) int {
 	return n
 }
 
-// consentFor says why a workload pod may not be evicted unasked, if so.
-func (r *rollPlan) consentFor(pod *snapshot.Pod) *wait {
-	overrides := &r.roll.Spec.Overrides
-	var w *wait
-	switch {
-	case pod.Terminating():
-		return nil
-	case pod.Owner.Kind == "":
-		w = waitf("BarePod", "pod %s has no controller, so it would never return", pod.NamespacedName).remedyf("Put it under a controller")
-	case pod.Owner.Kind == "DaemonSet":
-		w = waitf("BarePod", "pod %s has lost its DaemonSet, so it would never return", pod.NamespacedName).remedyf("Delete it")
-	case pod.Protection != "" && (pod.ProtectedUntil.IsZero() || !r.passed(pod.ProtectedUntil)):
-		w = waitf("DoNotDisrupt", "pod %s asks not to be disrupted (%s)", pod.NamespacedName, pod.Protection).remedyf("Let it finish, remove the annotation")
-	case pod.HostPath != "":
-		w = waitf("HostPathData", "pod %s would lose what it wrote to the host's %s", pod.NamespacedName, pod.HostPath).remedyf("Save that data")
-	case pod.EmptyDir != "" && !overrides.DeleteEmptyDirData:
-		w = waitf("EmptyDirData", "pod %s would lose its emptyDir volume %q", pod.NamespacedName, pod.EmptyDir).remedyf("Consent for all pods with --delete-emptydir-data")
-	default:
-		return nil
-	}
-	if slices.Contains(overrides.AllowPods, pod.String()) {
-		return nil
-	}
-	return w.remedyf("%s, or pass --allow-pod %s.", w.Remedy, pod.NamespacedName)
+// returns reports whether a pod is one that a drain evicts, and that its
+// controller then keeps running elsewhere.
+func (d *decider) returns(pod *snapshot.Pod) bool {
+	return d.s.ClassOf(pod) == snapshot.First && pod.Owner.Kind != "" && pod.Owner.Kind != "DaemonSet" && !pod.RunsToCompletion && !pod.Terminating()
+}
+
+// hasWorkloads reports whether draining the node starts pods elsewhere.
+func (d *decider) hasWorkloads(node string) bool {
+	return slices.ContainsFunc(d.s.PodsOn(node), d.returns)
+}
+
+// pinsPods reports whether the node has volumes that can serve elsewhere only
+// after its machine is deleted, if ever.
+func (d *decider) pinsPods(node string) bool {
+	return slices.ContainsFunc(d.s.Storage().Systems, func(system *snapshot.System) bool {
+		return system.Members[node].Carried || len(strandedOn(system, node)) > 0
+	})
 }
 
 // podsMayGo keeps a node from being cordoned for a drain that cannot finish.
@@ -57,23 +50,6 @@ func (e *entry) podsMayGo() *wait {
 		}
 	}
 	return nil
-}
-
-// movingWorkloads lists the controllers whose recovery the replacement awaits.
-func (e *entry) movingWorkloads() []string {
-	var workloads []string
-	for _, pod := range e.pods() {
-		if e.s.ClassOf(pod) != snapshot.First || pod.Owner.Kind == "" || pod.Owner.Kind == "Job" || (!pod.Ready && !e.dead()) {
-			continue
-		}
-		// A pod whose volume is given up cannot recover without a person.
-		pinned := slices.ContainsFunc(e.s.VolumesOf(pod), func(v *snapshot.Volume) bool { return v.Affinity != nil })
-		if !pinned || !e.acceptsLoss() {
-			workloads = append(workloads, pod.Owner.String())
-		}
-	}
-	slices.Sort(workloads)
-	return slices.Compact(workloads)
 }
 
 // returned reports whether a pod came back to the node during its drain, as one
@@ -93,4 +69,12 @@ func (e *entry) cordonedSince() time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// describe names a workload in a message.
+func describe(w snapshot.Workload) string {
+	if w.Kind == "Pod" {
+		return "pod " + w.Namespace + "/" + w.Name
+	}
+	return w.Kind + " " + w.Namespace + "/" + w.Name
 }

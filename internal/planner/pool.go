@@ -44,6 +44,7 @@ func (p *poolPlan) open(other *poolPlan) *wait {
 	if p.journal.Failure != nil && !p.stands(p.journal.Failure) {
 		p.forgive()
 	}
+	p.recordAllowedPods(nil)
 	w := first(p.unreadable(), other.unreadable())
 	if w == nil && p.journal.Wait != nil && p.journal.Wait.Reason == reasonCloudUnreadable {
 		// No step could move meanwhile, so none is charged for the time.

@@ -2,16 +2,11 @@ package planner
 
 import (
 	"slices"
-	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/marks"
 	"github.com/replank/replank/internal/snapshot"
 )
-
-// clockSlack allows for creation times, which have whole seconds and come from
-// the API server's clock.
-const clockSlack = 2 * time.Second
 
 // clean removes what is left of a machine that is gone.
 func (e *entry) clean() *wait {
@@ -91,23 +86,6 @@ func (e *entry) groupFull() bool {
 	g := e.groupOf(e.rep.Spec.Zone)
 	settled := e.unseen == 0 && g.promised+g.retiring+len(g.spare) == 0 && e.cloudWritable() == nil
 	return settled && g.live >= g.base+g.reserved
-}
-
-// workloadsRecovered waits for the pods that took the place of those we evicted.
-func (e *entry) workloadsRecovered() *wait {
-	at := slices.IndexFunc(e.status().Steps, func(s v1alpha1.Step) bool { return cordoned(s.Phase) })
-	if at < 0 {
-		return nil
-	}
-	from := e.status().Steps[at].At.Add(-clockSlack)
-	for _, name := range e.status().Workloads {
-		for _, pod := range e.s.UnreadyPods(snapshot.ParseWorkload(name)) {
-			if pod.Created.After(from) && pod.Created.Before(e.entered()) {
-				return waitf("WorkloadRecovering", "pod %s, which replaces an evicted one, is not Ready", pod.NamespacedName).remedyf("%s", whyUnready(pod))
-			}
-		}
-	}
-	return nil
 }
 
 // redundancyRecovered keeps a failure domain claimed until its system is whole.

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/finding"
-	"github.com/replank/replank/internal/placement"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/snapshot"
 )
@@ -23,13 +21,21 @@ const maxKubeletLag = 3
 // Review chooses a roll's targets, and finds all that would stop it before it
 // changes anything. The error is a named node that none of the pools has.
 func Review(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) ([]Target, []finding.Finding, error) {
-	r := &reviewer{rollPlan: newDecider(s, now, Options{}).newRollPlan(roll), seen: map[finding.Finding]bool{}}
+	return newReviewer(s, roll, now).review()
+}
+
+func newReviewer(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) *reviewer {
+	return &reviewer{rollPlan: newDecider(s, now, Options{}).newRollPlan(roll), seen: map[finding.Finding]bool{}, unplaced: map[types.NamespacedName]bool{}}
+}
+
+func (r *reviewer) review() ([]Target, []finding.Finding, error) {
+	s, roll := r.s, r.roll
 	if !r.poolsReadable() {
 		return nil, r.findings, nil
 	}
 	targets, err := r.targets()
 	if migration := roll.Spec.Migration; migration != nil {
-		r.reviewMigration(s.Pool(roll.Spec.Pools[0], snapshot.GoalOf(roll)), targets)
+		r.reviewMigration(s.Pool(roll.Spec.Pools[0], snapshot.GoalOf(roll)))
 	}
 	if err != nil {
 		return nil, r.findings, err
@@ -37,19 +43,22 @@ func Review(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) ([]Tar
 	for _, name := range roll.Spec.Pools {
 		r.reviewGoal(s.Pool(name, snapshot.GoalOf(roll)), targetsIn(name, targets))
 	}
+	r.reviewSkew(targets)
 	if len(targets) == 0 {
 		return nil, r.findings, nil
 	}
-	r.fit = placement.NewFitter(s)
+	r.reviewConsents(targets)
 	for _, name := range roll.Spec.Pools {
 		if inPool := targetsIn(name, targets); len(inPool) > 0 {
 			r.reviewPool(s.Pool(name, snapshot.GoalOf(roll)), inPool)
 		}
 	}
+	if r.storageKnown(time.Time{}) == nil {
+		r.reviewFit(targets)
+	}
 	r.reviewStorage(targets)
 	r.reviewChecks()
 	r.reviewWindows()
-	r.reviewSkew(targets)
 	r.reviewOverrides(targets)
 	slices.SortStableFunc(r.findings, func(a, b finding.Finding) int { return severity(a) - severity(b) })
 	return targets, r.findings, nil
@@ -65,7 +74,8 @@ func severity(f finding.Finding) int {
 
 type reviewer struct {
 	*rollPlan
-	fit      *placement.Fitter
+	// unplaced holds the pods that fit nowhere, and are evicted by consent.
+	unplaced map[types.NamespacedName]bool
 	findings []finding.Finding
 	seen     map[finding.Finding]bool
 }
@@ -130,25 +140,18 @@ func (r *reviewer) reviewPool(pool *snapshot.Pool, targets []Target) {
 		r.warnOf(waitf("CloudBusy", "the roll will wait, since the cloud takes no change to pool %s at present: %s", pool.Name, pool.Busy))
 	}
 
-	var nodes []*snapshot.Node
-	for i := range pool.Machines {
-		if node := r.s.NodeOf(&pool.Machines[i]); node != nil {
-			nodes = append(nodes, node)
-		}
+	if workload := r.spreadLimit(targets); workload != "" {
+		r.warnOf(waitf("OneAtATime", "the nodes of pool %s are replaced one at a time, since the topology spread of %s needs an empty node for each drain", pool.Name, workload).
+			remedyf("To replace several at once, add nodeTaintsPolicy: Honor to that constraint."))
 	}
-	template := placement.NewTemplate(nodes)
 	for _, t := range targets {
 		r.reviewMachine(t)
 		if t.Node == nil {
 			continue
 		}
-		var successor *snapshot.Node
-		if surge {
-			successor = template.Successor(t.Node, t.Machine.ID)
-		}
-		// Until storage names its own pods, we would advise consenting to their eviction.
+		// Until storage names its own pods, they would pass for workloads.
 		if r.storageKnown(time.Time{}) == nil {
-			r.reviewPods(t, successor)
+			r.reviewPods(t.Node.Name)
 		}
 		// A dead node's copies are rebuilt before its deletion all the same.
 		if !surge {
@@ -185,11 +188,11 @@ func (r *reviewer) reviewLimits(pool *snapshot.Pool, l Limits, targets []Target)
 			unavailable = append(unavailable, t.name())
 		}
 	}
-	needed := len(unavailable)
-	if l.usableSurge() == 0 {
-		needed++
-	}
-	if len(unavailable) > 0 && needed > l.MaxUnavailable && slices.ContainsFunc(targets, func(t Target) bool { return t.Node.Available() }) {
+	switch needed := len(unavailable) + 1; {
+	case len(unavailable) == 0:
+	case l.usableSurge() > 0:
+		r.warnOf(waitf("OutOfService", "pool %s has %s out of service, which the roll leaves so: %s", pool.Name, count(len(unavailable), "node"), some(unavailable)))
+	case needed > l.MaxUnavailable && slices.ContainsFunc(targets, func(t Target) bool { return t.Node.Available() }):
 		r.blockOn(waitf("Unavailability", "pool %s already has %s unavailable that the roll would not replace: %s", pool.Name, count(len(unavailable), "node"), some(unavailable)).
 			remedyf("Repair or uncordon them, replace them first with --node, or pass --max-unavailable %d.", needed))
 	}
@@ -222,56 +225,6 @@ func (r *reviewer) reviewMachine(t Target) {
 	}
 }
 
-func (r *reviewer) reviewPods(t Target, successor *snapshot.Node) {
-	var moving []*snapshot.Pod
-	for _, pod := range r.s.PodsOn(t.Node.Name) {
-		class := r.s.ClassOf(pod)
-		if class == snapshot.Stays || pod.Terminating() {
-			continue
-		}
-		budgets := r.budgetsOver(pod)
-		r.blockOn(overlap(pod, budgets))
-		if class != snapshot.First {
-			continue
-		}
-		r.blockOn(r.consentFor(pod))
-		if len(budgets) == 1 && !(eviction{pod: pod, budget: budgets[0]}).free() {
-			r.reviewBudget(pod, budgets[0])
-		}
-		if pod.Owner.Kind != "" {
-			moving = append(moving, pod)
-		}
-	}
-	// A volume that cannot leave the node is a finding of its own.
-	pinned := slices.ContainsFunc(r.s.Storage().Systems, func(system *snapshot.System) bool {
-		return len(strandedOn(system, t.Node.Name)) > 0
-	})
-	for _, misfit := range r.fit.Misfits(t.Node, successor, moving, pinned) {
-		w := waitf("PodFitsNowhere", "pod %s on node %s fits nowhere else: %s", misfit.Pod.NamespacedName, t.Node.Name, misfit.Why)
-		if slices.Contains(r.roll.Spec.Overrides.AllowPods, misfit.Pod.String()) {
-			r.warnOf(w)
-		} else if r.roll.Spec.Shrink != nil {
-			r.blockOn(w.remedyf("Make room for it, keep more machines, or evict it anyway with --allow-pod %s.", misfit.Pod.NamespacedName))
-		} else if successor == nil {
-			r.blockOn(w.remedyf("Make room for it, roll with --max-surge, or let it wait for the new node with --allow-pod %s.", misfit.Pod.NamespacedName))
-		} else {
-			r.blockOn(w.remedyf("Loosen its constraints, or set the labels that it needs on the pool; those of one node are lost with it. --allow-pod %s evicts it anyway.", misfit.Pod.NamespacedName))
-		}
-	}
-}
-
-func (r *reviewer) reviewBudget(pod *snapshot.Pod, b *snapshot.Budget) {
-	if r.reviewScaleUp(pod, b) {
-		return
-	}
-	if never := neverOpens(b); never != nil {
-		r.blockOn(never)
-	} else if b.Allowed <= 0 {
-		r.warnOf(waitf(reasonBudgetClosed, "budget %s is closed at present (%d of %d ready, needs %d), so the drain will wait for it", b.NamespacedName, b.Healthy, b.Expected, b.Desired).
-			remedyf("%s", r.budgetRemedy(pod, b)))
-	}
-}
-
 func (r *reviewer) reviewSkew(targets []Target) {
 	server, err := version.ParseGeneric(r.s.ServerVersion)
 	if err != nil {
@@ -297,22 +250,6 @@ func (r *reviewer) reviewSkew(targets []Target) {
 		if t.Node != nil && skew(t.Node.Kubelet) != "" {
 			r.warnOf(waitf("VersionSkew", "pool %s runs kubelet %s, which is %s the API server's %s", t.Pool, t.Node.Kubelet, skew(t.Node.Kubelet), r.s.ServerVersion).
 				remedyf("Kubernetes does not support that. Make sure that new machines run a version that it does."))
-		}
-	}
-}
-
-// reviewOverrides points out consents that apply to nothing, as a typo would.
-func (r *reviewer) reviewOverrides(targets []Target) {
-	overrides := r.roll.Spec.Overrides
-	for _, name := range overrides.AllowPods {
-		namespace, pod, _ := strings.Cut(name, "/")
-		if r.s.Pod(types.NamespacedName{Namespace: namespace, Name: pod}) == nil {
-			r.warnOf(waitf("UnusedOverride", "--allow-pod names %s, and there is no such pod", name))
-		}
-	}
-	for _, name := range overrides.AcceptDataLoss {
-		if !slices.ContainsFunc(targets, func(t Target) bool { return t.name() == name || t.Machine.ID == name }) {
-			r.warnOf(waitf("UnusedOverride", "--accept-data-loss names %s, which is no target of this roll", cmp.Or(name, `""`)))
 		}
 	}
 }

@@ -1,17 +1,15 @@
 package planner
 
 import (
-	"maps"
 	"strings"
 
 	"github.com/replank/replank/internal/finding"
-	"github.com/replank/replank/internal/placement"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/snapshot"
 )
 
 // reviewMigration finds what speaks against moving from the old pool to the new.
-func (r *reviewer) reviewMigration(old *snapshot.Pool, targets []Target) {
+func (r *reviewer) reviewMigration(old *snapshot.Pool) {
 	to := r.roll.Spec.Migration.To
 	if reason := forbidsSurge(r.s, old); reason != "" {
 		r.blockOn(waitf("SurgeForbidden", "a migration runs both pools at once, and pool %s must not surge. %s", old.Name, reason).
@@ -19,7 +17,7 @@ func (r *reviewer) reviewMigration(old *snapshot.Pool, targets []Target) {
 	}
 	if limit := r.roll.Spec.Policy.MaxSurge; limit != nil && LimitsOf(r.s, r.roll.Spec.Policy, old).MaxSurge < SizeOf(old) {
 		r.blockOn(waitf("SurgeTooSmall", "a migration surges by the whole size of pool %s, %d, and the surge is limited to %s", old.Name, SizeOf(old), limit).
-			remedyf("Leave --max-surge out. --max-parallel limits how many nodes drain at once."))
+			remedyf("Pass --max-surge 100%%. --max-parallel limits how many nodes drain at once."))
 	}
 	if len(r.roll.Spec.Policy.ReplicatedClaims) > 0 {
 		r.blockOn(waitf("InvalidCheck", "replicated claims cannot be migrated: each is made anew only once its machine is gone, and a migration deletes all machines at once").
@@ -40,32 +38,6 @@ func (r *reviewer) reviewMigration(old *snapshot.Pool, targets []Target) {
 	} else {
 		r.add(old.CopyFindings...)
 	}
-
-	for _, t := range targets {
-		if t.Node == nil {
-			continue
-		}
-		renamed := *t.Node
-		renamed.Labels = maps.Clone(t.Node.Labels)
-		for key, value := range renamed.Labels {
-			if value == old.Name || strings.HasSuffix(key, "pool-id") {
-				renamed.Labels[key] = to
-			}
-		}
-		for _, pod := range r.s.PodsOn(t.Node.Name) {
-			if r.s.ClassOf(pod) == snapshot.First && placement.Admits(t.Node, pod) == "" && placement.Admits(&renamed, pod) != "" {
-				r.warnOf(waitf("TiedToPool", "the pods of %s select pool %s by name, and will not run on pool %s", ownerName(pod), old.Name, to).
-					remedyf("Have them select a label that both pools have, before you migrate."))
-			}
-		}
-	}
-}
-
-func ownerName(pod *snapshot.Pod) string {
-	if pod.Owner.Kind == "" {
-		return pod.String()
-	}
-	return pod.Owner.Kind + " " + pod.Namespace + "/" + pod.Owner.Name
 }
 
 // reviewExisting judges a new pool that is there already.

@@ -78,7 +78,7 @@ func (e *entry) scaleUp(dep *snapshot.Deployment, ev eviction) *wait {
 		return failf("ScaleUpReverted", "somebody else changed Deployment %s while it was being scaled up", dep.NamespacedName).
 			remedyf("If a GitOps tool sets its replicas back, have it ignore that field.")
 	case dep.Generation == scaled.Generation || ev.budget.Healthy <= int(scaled.From):
-		if unready := e.s.UnreadyPods(ev.pod.Owner); len(unready) > 0 {
+		if unready := e.s.UnreadyPods(ev.pod.Workload); len(unready) > 0 {
 			w.Remedy = whyUnready(unready[0])
 		}
 		return w

@@ -181,13 +181,10 @@ func (r *rollPlan) dissolve() (finished bool) {
 }
 
 func (r *reviewer) reviewShrink(pool *snapshot.Pool, targets []Target) {
-	// None of the machines has room for another's pods or copies.
-	var leaving []string
+	// None of the machines has room for another's copies.
 	for _, t := range targets {
-		leaving = append(leaving, t.name())
 		r.judge.vacating[t.name()] = true
 	}
-	r.fit.Remove(leaving)
 	for _, system := range r.s.Storage().Systems {
 		r.reviewHosts(system, targets)
 		r.blockOn(r.disksLeftOut(system, targets))

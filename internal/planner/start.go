@@ -32,7 +32,8 @@ func (r *rollPlan) start() {
 		return
 	}
 
-	targets, findings, err := r.review()
+	preflight := newReviewer(r.s, r.roll, r.now)
+	targets, findings, err := r.review(preflight)
 	if err != nil {
 		findings = append(findings, blocker("UnknownNode", err.Error(), "Abort the roll, and start one that names a node of its pools."))
 	}
@@ -58,9 +59,12 @@ func (r *rollPlan) start() {
 	}
 	for _, name := range r.roll.Spec.Pools {
 		if r.roll.Spec.Migration != nil || r.roll.Spec.Shrink != nil || slices.ContainsFunc(targets, func(t Target) bool { return t.Pool == name }) {
-			r.next.Pools = append(r.next.Pools, r.recordPool(name, journaled))
+			status := r.recordPool(name, journaled)
+			status.OneAtATime = r.spreadLimit(targetsIn(name, targets))
+			r.next.Pools = append(r.next.Pools, status)
 		}
 	}
+	r.recordAllowedPods(preflight.unplaced)
 	if migration := r.roll.Spec.Migration; migration != nil {
 		r.next.Pools, r.next.Migration = append(r.next.Pools, v1alpha1.PoolStatus{Name: migration.To}), &v1alpha1.MigrationStatus{}
 	}
@@ -75,12 +79,12 @@ func (r *rollPlan) start() {
 	r.next.Phase, r.next.StartedAt, r.next.ActiveSince = v1alpha1.RollRunning, r.stamp(), r.stamp()
 }
 
-func (r *rollPlan) review() ([]Target, []finding.Finding, error) {
+func (r *rollPlan) review(preflight *reviewer) ([]Target, []finding.Finding, error) {
 	if r.opts.Rehearsal {
 		targets, err := r.targets()
 		return targets, nil, err
 	}
-	return Review(r.s, r.roll, r.now)
+	return preflight.review()
 }
 
 // firstReads waits for current answers, good or bad, from the cloud and storage.
@@ -91,10 +95,7 @@ func (r *rollPlan) firstReads() *wait {
 			return waitf("ReadingCloud", "reading pool %s from the cloud", name)
 		}
 	}
-	if s := r.s.Storage(); s.Err == nil && r.stale(s.AsOf) {
-		return waitf("ReadingStorage", "looking for storage systems")
-	}
-	return nil
+	return r.firstSurvey()
 }
 
 func (r *rollPlan) block(findings []finding.Finding) {
@@ -122,6 +123,9 @@ func (r *rollPlan) recordPool(name string, journaled map[string]bool) v1alpha1.P
 	for _, m := range pool.Machines {
 		if m.State != provider.Deleting && !journaled[r.replacementName(name, m.ID)] {
 			status.Kept = append(status.Kept, fingerprint(m.ID))
+		}
+		if m.State != provider.Deleting && !r.s.NodeOf(&m).Available() {
+			status.OutOfService = append(status.OutOfService, fingerprint(m.ID))
 		}
 	}
 	slices.Sort(status.Kept)

@@ -14,6 +14,9 @@ import (
 func (e *entry) provision() *wait {
 	w := e.successorSettled()
 	if w == nil {
+		w = e.podsOutlast()
+	}
+	if w == nil {
 		e.enter(v1alpha1.Copying)
 	} else {
 		e.releaseUnused()

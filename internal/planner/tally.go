@@ -35,6 +35,9 @@ type tally struct {
 	canaries                                            []*v1alpha1.NodeReplacement
 	// available counts the nodes that are Ready, schedulable and not draining.
 	available int
+	// outOfService counts the nodes that have been unavailable since before the
+	// roll, and whose replacement, if they are to have one, has not begun.
+	outOfService int
 	// deletingFirst counts the replacements in flight without surge, and
 	// draining the nodes that we have cordoned.
 	deletingFirst, draining int
@@ -258,6 +261,8 @@ func (p *poolPlan) countMachine(row snapshot.Row) {
 	g.live++
 	if row.Node.Available() && (rep == nil || !cordoned(rep.Status.Phase)) {
 		p.available++
+	} else if untouched := rep == nil || rep.Status.Phase == v1alpha1.Pending || rep.Status.Phase == v1alpha1.Skipped; untouched && len(p.journal.OutOfService) > 0 {
+		p.outOfService += one(slices.Contains(p.journal.OutOfService, fingerprint(m.ID)))
 	}
 	switch {
 	case rep != nil && rep.Status.Phase != v1alpha1.Skipped && rep.Status.Phase != v1alpha1.Undoing && !p.givesUp(rep):

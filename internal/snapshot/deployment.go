@@ -1,8 +1,6 @@
 package snapshot
 
 import (
-	"strings"
-
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,20 +44,12 @@ func (s *Snapshot) deleteDeployment(name types.NamespacedName) {
 // Deployment returns the Deployment of that name, or nil.
 func (s *Snapshot) Deployment(name types.NamespacedName) *Deployment { return s.deployments[name] }
 
-// deploymentName goes by a ReplicaSet's name, which is its Deployment's and the
-// hash in the pod's label.
-func deploymentName(owner Workload, labels map[string]string) string {
-	hash := labels[appsv1.DefaultDeploymentUniqueLabelKey]
-	name, hashed := strings.CutSuffix(owner.Name, hash)
-	if owner.Kind != "ReplicaSet" || hash == "" || !hashed {
-		return ""
-	}
-	return strings.TrimSuffix(name, "-")
-}
-
 // Deployment names the Deployment above the pod's ReplicaSet, if there is one.
 func (p *Pod) Deployment() types.NamespacedName {
-	return types.NamespacedName{Namespace: p.Namespace, Name: p.deployment}
+	if p.Workload.Kind != "Deployment" {
+		return types.NamespacedName{}
+	}
+	return types.NamespacedName{Namespace: p.Namespace, Name: p.Workload.Name}
 }
 
 // ScalableOf returns the pod's Deployment if that has asked to be scaled up while

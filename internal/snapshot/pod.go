@@ -3,7 +3,6 @@ package snapshot
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,34 +17,28 @@ const (
 	enableDaemonSetEviction = "cluster-autoscaler.kubernetes.io/enable-ds-eviction"
 )
 
-// A Workload is the controller of some pods. The zero value is none.
-type Workload struct {
-	Namespace, Kind, Name string
-}
-
-func (w Workload) String() string { return w.Namespace + "/" + w.Kind + "/" + w.Name }
-
-// ParseWorkload reverses String.
-func ParseWorkload(s string) Workload {
-	namespace, rest, _ := strings.Cut(s, "/")
-	kind, name, _ := strings.Cut(rest, "/")
-	return Workload{Namespace: namespace, Kind: kind, Name: name}
-}
-
 // A Pod is what the planner needs of a Kubernetes pod. What a drain reads comes
 // first, so that it takes few lines of the CPU's cache.
 type Pod struct {
 	Pending, Ready, Finished, Mirror bool
 	// WantsEviction is set on a DaemonSet pod that asks to be stopped gracefully.
 	WantsEviction bool
-	selection     selection
+	// RunsToCompletion is set on a pod that ends by itself, as a Job's does.
+	RunsToCompletion bool
+	// Expendable is set on a pod of negative priority, which others preempt.
+	Expendable bool
+	// Finalized is set on a pod that has finalizers.
+	Finalized bool
+	selection selection
 	// DeleteAt is the end of the grace period of a terminating pod, else zero.
 	DeleteAt time.Time
 	Created  time.Time
-	Owner    Workload
-	// EmptyDir and HostPath each name a volume whose data would be lost, unless
-	// the pod itself declares that safe.
-	EmptyDir, HostPath string
+	// Owner is the pod's controller, and Workload what outlasts its revisions,
+	// such as the Deployment above a ReplicaSet.
+	Owner, Workload Workload
+	// Data lists the volumes whose contents an eviction would lose. Scratch space
+	// is left out, and so is what the pod itself declares disposable.
+	Data []LocalVolume
 	// Protection is the annotation by which the pod asks not to be disrupted,
 	// until ProtectedUntil if that is not zero.
 	Protection     string
@@ -55,9 +48,10 @@ type Pod struct {
 	UID    types.UID
 	Node   string
 	Labels map[string]string
-	Claims []string
-	// deployment names the Deployment above the Owner, if there is one.
-	deployment string
+	// Claims names the claims that outlive the pod.
+	Claims, ephemeralClaims []string
+	Operator                Operator
+	server                  *fileServer
 	// Unschedulable is the scheduler's reason for not placing the pod.
 	Unschedulable string
 
@@ -65,6 +59,9 @@ type Pod struct {
 	NodeSelector map[string]string
 	Affinity     *corev1.Affinity
 	Tolerations  []corev1.Toleration
+	// Spread holds the topology spread constraints that the scheduler must obey.
+	Spread    []corev1.TopologySpreadConstraint
+	HostPorts []corev1.ContainerPort
 }
 
 // A Request is an amount of one resource, in thousandths.
@@ -86,10 +83,25 @@ func (p *Pod) Request(name corev1.ResourceName) int64 {
 // Terminating reports whether the pod's deletion has begun.
 func (p *Pod) Terminating() bool { return !p.DeleteAt.IsZero() }
 
-// MayNeedConsent reports whether the pod would not return, asks to be left
-// alone, or has data on its node.
-func (p *Pod) MayNeedConsent(emptyDirsMayGo bool) bool {
-	return p.Owner.Kind == "" || p.Owner.Kind == "DaemonSet" || p.Protection != "" || p.HostPath != "" || (p.EmptyDir != "" && !emptyDirsMayGo)
+// MayNeedConsent is false only for a pod whose eviction certainly costs nothing.
+func (p *Pod) MayNeedConsent() bool {
+	return p.Owner.Kind == "" || p.Owner.Kind == "DaemonSet" || p.Protection != "" || len(p.Data) > 0 || p.RunsToCompletion
+}
+
+// Repels returns the terms of the pod's required anti-affinity.
+func (p *Pod) Repels() []corev1.PodAffinityTerm {
+	if p.Affinity == nil || p.Affinity.PodAntiAffinity == nil {
+		return nil
+	}
+	return p.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+}
+
+// Needs returns the terms of the pod's required affinity to other pods.
+func (p *Pod) Needs() []corev1.PodAffinityTerm {
+	if p.Affinity == nil || p.Affinity.PodAffinity == nil {
+		return nil
+	}
+	return p.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
 // NewPod trims a pod.
@@ -103,6 +115,8 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Pending:        pod.Status.Phase == corev1.PodPending,
 		Finished:       pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 		WantsEviction:  pod.Annotations[enableDaemonSetEviction] == "true",
+		Expendable:     pod.Spec.Priority != nil && *pod.Spec.Priority < 0,
+		Finalized:      len(pod.Finalizers) > 0,
 		NodeSelector:   pod.Spec.NodeSelector,
 		Affinity:       pod.Spec.Affinity,
 		Tolerations:    pod.Spec.Tolerations,
@@ -110,8 +124,12 @@ func NewPod(pod *corev1.Pod) *Pod {
 	_, p.Mirror = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = Workload{Namespace: pod.Namespace, Kind: shared(owner.Kind), Name: owner.Name}
-		p.deployment = deploymentName(p.Owner, pod.Labels)
+		p.Workload = workloadAbove(p.Owner, pod.Labels)
 	}
+	p.Operator = operatorOf(pod.Labels, p.Owner)
+	// A virtual machine's pod is never restarted, and yet does not end by itself.
+	restarts := pod.Spec.RestartPolicy != corev1.RestartPolicyNever && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure
+	p.RunsToCompletion = p.Owner.Kind == "Job" || (!restarts && p.Operator != KubeVirt)
 	if pod.DeletionTimestamp != nil {
 		p.DeleteAt = pod.DeletionTimestamp.Time
 	}
@@ -129,7 +147,35 @@ func NewPod(pod *corev1.Pod) *Pod {
 	slices.SortFunc(p.Requests, func(a, b Request) int { return cmp.Compare(a.Name, b.Name) })
 	p.readProtection(pod)
 	p.readVolumes(pod)
+	p.readPlacement(pod)
+	if len(p.Data) > 0 {
+		p.server = newFileServer(pod)
+	}
 	return p
+}
+
+func (p *Pod) readPlacement(pod *corev1.Pod) {
+	for _, constraint := range pod.Spec.TopologySpreadConstraints {
+		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
+			p.Spread = append(p.Spread, constraint)
+		}
+	}
+	note := func(c *corev1.Container) {
+		for _, port := range c.Ports {
+			if port.HostPort > 0 {
+				p.HostPorts = append(p.HostPorts, port)
+			}
+		}
+	}
+	for i := range pod.Spec.Containers {
+		note(&pod.Spec.Containers[i])
+	}
+	for i := range pod.Spec.InitContainers {
+		// Only a sidecar keeps its ports.
+		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			note(c)
+		}
+	}
 }
 
 // shared returns the one copy of a common word, which then compares without a
@@ -157,41 +203,4 @@ func (p *Pod) readProtection(pod *corev1.Pod) {
 	if d, err := time.ParseDuration(value); err == nil && pod.Status.StartTime != nil {
 		p.ProtectedUntil = pod.Status.StartTime.Add(d)
 	}
-}
-
-func (p *Pod) readVolumes(pod *corev1.Pod) {
-	declared := strings.Split(pod.Annotations[safeToEvictLocalVolumes], ",")
-	disposable := func(volume string) bool {
-		return pod.Annotations[safeToEvict] == "true" ||
-			slices.ContainsFunc(declared, func(name string) bool { return strings.TrimSpace(name) == volume })
-	}
-	for _, v := range pod.Spec.Volumes {
-		switch {
-		case v.PersistentVolumeClaim != nil:
-			p.Claims = append(p.Claims, v.PersistentVolumeClaim.ClaimName)
-		case v.Ephemeral != nil:
-			p.Claims = append(p.Claims, pod.Name+"-"+v.Name)
-		case v.EmptyDir != nil && !disposable(v.Name):
-			p.EmptyDir = v.Name
-		case v.HostPath != nil && !disposable(v.Name) && holdsData(v.HostPath) && mountedWritable(pod, v.Name):
-			p.HostPath = v.HostPath.Path
-		}
-	}
-}
-
-func holdsData(v *corev1.HostPathVolumeSource) bool {
-	return v.Type == nil || (*v.Type != corev1.HostPathSocket && *v.Type != corev1.HostPathCharDev)
-}
-
-func mountedWritable(pod *corev1.Pod, volume string) bool {
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			for _, m := range containers[i].VolumeMounts {
-				if m.Name == volume && !m.ReadOnly {
-					return true
-				}
-			}
-		}
-	}
-	return false
 }

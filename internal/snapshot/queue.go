@@ -31,8 +31,7 @@ func (s *Snapshot) ClassOf(pod *Pod) Class {
 // A queue is the budgets that a node's workload pods wait for. It spares a large
 // roll from looking at each draining pod after every event.
 type queue struct {
-	edition        int
-	emptyDirsMayGo bool
+	edition int
 	// head is the first of the pods. It is nil unless each has nothing in its way
 	// but one budget.
 	head    *Pod
@@ -41,28 +40,29 @@ type queue struct {
 
 // Held returns the first workload pod of a node and its budget, if all that
 // are not terminating wait for a closed budget and for nothing else.
-func (s *Snapshot) Held(node string, emptyDirsMayGo bool) (*Pod, *Budget) {
+func (s *Snapshot) Held(node string) (*Pod, *Budget) {
 	q, known := s.queues[node]
-	if !known || q.edition != s.edition || q.emptyDirsMayGo != emptyDirsMayGo {
-		q = s.newQueue(node, emptyDirsMayGo)
+	if !known || q.edition != s.edition {
+		q = s.newQueue(node)
 		if len(s.podsByNode[node]) > 0 {
 			s.queues[node] = q
 		}
 	}
-	if q.head == nil || slices.ContainsFunc(q.budgets, func(b *Budget) bool { return b.Allowed > 0 }) {
+	// Behind a budget that never opens there may be an operator to prompt.
+	if q.head == nil || slices.ContainsFunc(q.budgets, func(b *Budget) bool { return b.Allowed > 0 || b.Desired >= b.Expected }) {
 		return nil, nil
 	}
 	return q.head, q.budgets[0]
 }
 
-func (s *Snapshot) newQueue(node string, emptyDirsMayGo bool) queue {
-	q := queue{edition: s.edition, emptyDirsMayGo: emptyDirsMayGo}
+func (s *Snapshot) newQueue(node string) queue {
+	q := queue{edition: s.edition}
 	for _, pod := range s.podsByNode[node] {
 		if s.ClassOf(pod) != First || pod.Terminating() {
 			continue
 		}
 		budgets := s.BudgetsOf(pod)
-		if !pod.Ready || pod.Pending || len(budgets) != 1 || pod.MayNeedConsent(emptyDirsMayGo) || s.ScalableOf(pod) != nil {
+		if !pod.Ready || pod.Pending || len(budgets) != 1 || pod.MayNeedConsent() || s.ScalableOf(pod) != nil {
 			q.head, q.budgets = nil, nil
 			break
 		}

@@ -16,7 +16,7 @@ import (
 func podOf(app string, changes ...func(*Pod)) *Pod {
 	p := &Pod{
 		NamespacedName: types.NamespacedName{Name: app + "-1"}, Node: "a1", Ready: true, Labels: map[string]string{"app": app},
-		Owner: Workload{Kind: "ReplicaSet", Name: app}, deployment: app,
+		Owner: Workload{Kind: "ReplicaSet", Name: app}, Workload: Workload{Kind: "Deployment", Name: app},
 	}
 	for _, change := range changes {
 		change(p)
@@ -28,7 +28,7 @@ func budgetOf(name, app string, allowed int32) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
-		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed},
+		Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: allowed, ExpectedPods: 2, DesiredHealthy: 1},
 	}
 }
 
@@ -51,8 +51,13 @@ func TestHeldFollowsEveryChange(t *testing.T) {
 		"a pod comes":           {func(s *Snapshot) { s.PutPod(podOf("cache")) }, ""},
 		"a pod fails its probe": {putWeb(func(p *Pod) { p.Ready = false }), ""},
 		"a pod asks to stay":    {putWeb(func(p *Pod) { p.Protection = doNotDisrupt }), ""},
-		"a pod has an emptyDir": {putWeb(func(p *Pod) { p.EmptyDir = "scratch" }), ""},
-		"a DaemonSet goes":      {func(s *Snapshot) { s.Delete(agent) }, ""},
+		"a pod has an emptyDir": {putWeb(func(p *Pod) { p.Data = []LocalVolume{{Name: "data"}} }), ""},
+		"a budget never opens": {func(s *Snapshot) {
+			b := budgetOf("web", "web", 0)
+			b.Status.DesiredHealthy = b.Status.ExpectedPods
+			s.Put(b)
+		}, ""},
+		"a DaemonSet goes": {func(s *Snapshot) { s.Delete(agent) }, ""},
 		"a Deployment opts in": {func(s *Snapshot) {
 			s.Put(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web", Annotations: map[string]string{v1alpha1.ScaleUpAnnotation: "true"}}})
 		}, ""},
@@ -69,10 +74,10 @@ func TestHeldFollowsEveryChange(t *testing.T) {
 				s.PutPod(podOf(app))
 				s.Put(budgetOf(app, app, 0))
 			}
-			s.Held("a1", false)
+			s.Held("a1")
 			c.change(s)
 			var got string
-			if pod, _ := s.Held("a1", false); pod != nil {
+			if pod, _ := s.Held("a1"); pod != nil {
 				got = pod.Name
 			}
 			if got != c.want {

@@ -5,14 +5,19 @@
 package snapshot
 
 import (
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/utils/ptr"
 
 	"github.com/replank/replank/api/v1alpha1"
 )
@@ -31,19 +36,31 @@ type Snapshot struct {
 	nodes           map[string]*Node
 	nodesByProvider map[string]*Node
 
-	pods       map[types.NamespacedName]*Pod
-	podsByNode map[string][]*Pod
-	unready    index[Workload, types.UID, *Pod]
+	pods                            map[types.NamespacedName]*Pod
+	podsByNode                      map[string][]*Pod
+	ready                           map[Workload]int
+	unready, terminating, instances index[Workload, types.UID, *Pod]
+	repelling                       map[types.UID]*Pod
 	// daemonSets are in order of name.
 	daemonSets []*DaemonSet
 	budgets    map[string]*budgetSet
 
 	deployments, scalable map[types.NamespacedName]*Deployment
 	autoscalers           index[string, string, Workload]
+	sets                  map[Workload]*replicaSet
+	setsOf                index[Workload, string, *replicaSet]
+	jobs                  map[Workload]job
 
-	volumes        map[string]*Volume
-	volumesByClaim map[types.NamespacedName]*Volume
-	attachments    index[string, string, string]
+	services index[string, string, service]
+	// balanced holds the Services that send traffic to nodes, with their delays.
+	balanced map[types.NamespacedName]time.Duration
+	// evictionHooks names the webhooks of each configuration that see only evictions.
+	evictionHooks map[string][]string
+
+	// remote holds those of the volumes that name a server.
+	volumes, remote map[string]*Volume
+	volumesByClaim  map[types.NamespacedName]*Volume
+	attachments     index[string, string, string]
 
 	rolls                map[string]*v1alpha1.NodeRoll
 	replacements, atWork journals
@@ -67,6 +84,17 @@ func New() *Snapshot {
 		pods:            map[types.NamespacedName]*Pod{},
 		podsByNode:      map[string][]*Pod{},
 		unready:         index[Workload, types.UID, *Pod]{},
+		ready:           map[Workload]int{},
+		terminating:     index[Workload, types.UID, *Pod]{},
+		instances:       index[Workload, types.UID, *Pod]{},
+		repelling:       map[types.UID]*Pod{},
+		sets:            map[Workload]*replicaSet{},
+		setsOf:          index[Workload, string, *replicaSet]{},
+		jobs:            map[Workload]job{},
+		services:        index[string, string, service]{},
+		balanced:        map[types.NamespacedName]time.Duration{},
+		evictionHooks:   map[string][]string{},
+		remote:          map[string]*Volume{},
 		budgets:         map[string]*budgetSet{},
 		deployments:     map[types.NamespacedName]*Deployment{},
 		scalable:        map[types.NamespacedName]*Deployment{},
@@ -90,6 +118,7 @@ func ClusterKinds() []runtime.Object {
 		&corev1.Node{}, &corev1.Pod{}, &corev1.PersistentVolume{},
 		&appsv1.DaemonSet{}, &policyv1.PodDisruptionBudget{}, &storagev1.VolumeAttachment{},
 		&appsv1.Deployment{}, &autoscalingv2.HorizontalPodAutoscaler{},
+		&appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{}, &corev1.Service{}, &admissionv1.ValidatingWebhookConfiguration{},
 	}
 }
 
@@ -116,6 +145,16 @@ func (s *Snapshot) Put(obj runtime.Object) {
 		s.putDeployment(o)
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		s.putAutoscaler(o)
+	case *appsv1.ReplicaSet:
+		s.putReplicaSet(o)
+	case *appsv1.StatefulSet:
+		s.putSet("StatefulSet", &o.ObjectMeta, replicaSet{replicas: int(ptr.Deref(o.Spec.Replicas, 1))})
+	case *batchv1.Job:
+		s.jobs[jobKey(o)] = newJob(o)
+	case *corev1.Service:
+		s.putService(o)
+	case *admissionv1.ValidatingWebhookConfiguration:
+		s.putWebhooks(o)
 	case *v1alpha1.NodeRoll:
 		s.putRoll(o)
 	case *v1alpha1.NodeReplacement:
@@ -144,6 +183,16 @@ func (s *Snapshot) Delete(obj runtime.Object) {
 		s.deleteDeployment(types.NamespacedName{Namespace: o.Namespace, Name: o.Name})
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		s.autoscalers.delete(o.Namespace, o.Name)
+	case *appsv1.ReplicaSet:
+		s.deleteSet("ReplicaSet", &o.ObjectMeta)
+	case *appsv1.StatefulSet:
+		s.deleteSet("StatefulSet", &o.ObjectMeta)
+	case *batchv1.Job:
+		delete(s.jobs, jobKey(o))
+	case *corev1.Service:
+		s.deleteService(types.NamespacedName{Namespace: o.Namespace, Name: o.Name})
+	case *admissionv1.ValidatingWebhookConfiguration:
+		delete(s.evictionHooks, o.Name)
 	case *v1alpha1.NodeRoll:
 		s.deleteRoll(o)
 	case *v1alpha1.NodeReplacement:

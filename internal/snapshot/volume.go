@@ -2,7 +2,9 @@ package snapshot
 
 import (
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -19,6 +21,27 @@ type Volume struct {
 	Shared bool
 	// attachedAs is the volume's name in a node's status.volumesAttached.
 	attachedAs corev1.UniqueVolumeName
+	// server is the address of the volume's file or block server, if it names one.
+	server, provisioner string
+	nfs                 bool
+}
+
+// serverOf returns the host that a volume is mounted from, and whether that is
+// done over NFS.
+func serverOf(pv *corev1.PersistentVolume) (host string, nfs bool) {
+	switch source := pv.Spec.PersistentVolumeSource; {
+	case source.NFS != nil:
+		return strings.Trim(source.NFS.Server, "[]"), true
+	case source.ISCSI != nil:
+		return (&url.URL{Host: source.ISCSI.TargetPortal}).Hostname(), false
+	case source.CSI == nil:
+		return "", false
+	case source.CSI.Driver == "smb.csi.k8s.io":
+		host, _, _ = strings.Cut(strings.TrimPrefix(source.CSI.VolumeAttributes["source"], "//"), "/")
+		return host, false
+	default:
+		return source.CSI.VolumeAttributes["server"], source.CSI.Driver == "nfs.csi.k8s.io"
+	}
 }
 
 func (s *Snapshot) putVolume(pv *corev1.PersistentVolume) {
@@ -35,6 +58,9 @@ func (s *Snapshot) putVolume(pv *corev1.PersistentVolume) {
 		v.Claim = types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 		s.volumesByClaim[v.Claim] = v
 	}
+	if v.server, v.nfs = serverOf(pv); v.server != "" {
+		v.provisioner, s.remote[v.Name] = pv.Annotations["pv.kubernetes.io/provisioned-by"], v
+	}
 	s.volumes[v.Name] = v
 }
 
@@ -43,6 +69,7 @@ func (s *Snapshot) deleteVolume(name string) {
 		delete(s.volumesByClaim, v.Claim)
 	}
 	delete(s.volumes, name)
+	delete(s.remote, name)
 }
 
 func (s *Snapshot) putAttachment(va *storagev1.VolumeAttachment) {
@@ -56,11 +83,13 @@ func (s *Snapshot) putAttachment(va *storagev1.VolumeAttachment) {
 // VolumeOf returns the volume that is bound to a claim, or nil.
 func (s *Snapshot) VolumeOf(claim types.NamespacedName) *Volume { return s.volumesByClaim[claim] }
 
-// VolumesOf returns the volumes that are bound to the pod's claims.
-func (s *Snapshot) VolumesOf(p *Pod) []*Volume {
+// VolumesOf returns the volumes that the pod's successor will need too.
+func (s *Snapshot) VolumesOf(p *Pod) []*Volume { return s.boundTo(p.Namespace, p.Claims) }
+
+func (s *Snapshot) boundTo(namespace string, claims []string) []*Volume {
 	var volumes []*Volume
-	for _, claim := range p.Claims {
-		if v := s.volumesByClaim[types.NamespacedName{Namespace: p.Namespace, Name: claim}]; v != nil {
+	for _, claim := range claims {
+		if v := s.volumesByClaim[types.NamespacedName{Namespace: namespace, Name: claim}]; v != nil {
 			volumes = append(volumes, v)
 		}
 	}
@@ -75,7 +104,7 @@ func (s *Snapshot) AttachedTo(n *Node, except []*Pod) []string {
 		attached = append(attached, string(v.Name))
 	}
 	for _, p := range except {
-		for _, v := range s.VolumesOf(p) {
+		for _, v := range s.boundTo(p.Namespace, slices.Concat(p.Claims, p.ephemeralClaims)) {
 			attached = slices.DeleteFunc(attached, func(name string) bool {
 				return name == v.Name || name == string(v.attachedAs)
 			})

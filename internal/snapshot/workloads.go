@@ -25,8 +25,21 @@ func (s *Snapshot) PutPod(p *Pod) {
 		at, _ := slices.BinarySearchFunc(s.podsByNode[p.Node], p, comparePods)
 		s.podsByNode[p.Node] = slices.Insert(s.podsByNode[p.Node], at, p)
 	}
-	if !p.Ready && !p.Finished && !p.Terminating() {
-		s.unready.put(p.Owner, p.UID, p)
+	switch {
+	case p.Finished:
+		return
+	case p.Terminating():
+		s.terminating.put(p.Workload, p.UID, p)
+	case p.Ready:
+		s.ready[p.Workload]++
+	default:
+		s.unready.put(p.Workload, p.UID, p)
+	}
+	if len(p.Repels()) > 0 {
+		s.repelling[p.UID] = p
+	}
+	if cluster, isInstance := databaseOf(p); isInstance {
+		s.instances.put(cluster, p.UID, p)
 	}
 }
 
@@ -40,7 +53,17 @@ func (s *Snapshot) DeletePod(name types.NamespacedName) {
 }
 
 func (s *Snapshot) unindexPod(p *Pod) {
-	s.unready.delete(p.Owner, p.UID)
+	s.unready.delete(p.Workload, p.UID)
+	s.terminating.delete(p.Workload, p.UID)
+	delete(s.repelling, p.UID)
+	if cluster, isInstance := databaseOf(p); isInstance {
+		s.instances.delete(cluster, p.UID)
+	}
+	if p.Ready && !p.Finished && !p.Terminating() {
+		if s.ready[p.Workload]--; s.ready[p.Workload] == 0 {
+			delete(s.ready, p.Workload)
+		}
+	}
 	delete(s.queues, p.Node)
 	pods := s.podsByNode[p.Node]
 	if at, found := slices.BinarySearchFunc(pods, p, comparePods); found {
@@ -66,6 +89,15 @@ func (s *Snapshot) Pods() iter.Seq[*Pod] { return maps.Values(s.pods) }
 // PodsOn returns the pods of a node by name. The slice is the snapshot's own,
 // and holds until the next change.
 func (s *Snapshot) PodsOn(node string) []*Pod { return s.podsByNode[node] }
+
+// RepellingPods returns the pods that have a required anti-affinity, in no order.
+func (s *Snapshot) RepellingPods() iter.Seq[*Pod] { return maps.Values(s.repelling) }
+
+// ReadyPods counts the workload's pods that are Ready, and not terminating.
+func (s *Snapshot) ReadyPods(w Workload) int { return s.ready[w] }
+
+// TerminatingPods counts the workload's pods that are still stopping.
+func (s *Snapshot) TerminatingPods(w Workload) int { return len(s.terminating[w]) }
 
 // UnreadyPods returns the workload's pods that should be Ready and are not, by
 // name.

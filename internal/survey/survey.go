@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -93,9 +94,17 @@ func otherKinds() []runtime.Object {
 }
 
 func (b *builder) put(ctx context.Context, kind runtime.Object) error {
-	return each(ctx, b.reader, b.scheme, kind, func(object runtime.Object) {
+	err := each(ctx, b.reader, b.scheme, kind, func(object runtime.Object) {
 		b.locked(func() { b.Snapshot.Put(object) })
 	})
+	// Kubernetes' role "view" has every other kind that concerns workloads.
+	if _, webhooks := kind.(*admissionv1.ValidatingWebhookConfiguration); webhooks && apierrors.IsForbidden(err) {
+		b.locked(func() { b.Snapshot.NoWebhooks = true })
+		b.unchecked("WebhooksUnread", "You may not list admission webhooks, so an operator that watches evictions would go unnoticed.",
+			"Ask for the permission to list validatingwebhookconfigurations.")
+		return nil
+	}
+	return err
 }
 
 // putRolls reads the work in flight. RBAC refuses a kind whether or not it is

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -114,6 +115,9 @@ func (w *world) drawApps() {
 	}
 	if w.chance(0.15) {
 		w.deploy(w.apps[len(w.apps)-1])
+	}
+	for _, a := range filter(w.apps, func(a *app) bool { return a.workload() && a.deployment == nil }) {
+		a.replicaSet = &appsv1.ReplicaSet{ObjectMeta: w.newMeta(a.namespace, a.name), Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(a.replicas))}}
 	}
 	// The daemons start before storage first looks, so that it finds no copy down.
 	w.reconcilePods()

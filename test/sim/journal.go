@@ -26,6 +26,9 @@ type roll struct {
 	// movedAt is when a journal last changed by more than an explanation.
 	movedAt time.Time
 	before  []baseline
+	// outOfService are the machines that were unavailable at the start, as far as
+	// replank could know.
+	outOfService []*machine
 }
 
 func (r *roll) finished() bool { return r.object.Status.Phase.Finished() }

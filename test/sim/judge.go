@@ -123,7 +123,9 @@ func (w *world) judgeUnavailability(m *machine) {
 		size = min(size, int(shrink.Size))
 	}
 	available := count(w.machines, func(other *machine) bool {
-		return other.pool == p && other != m && (other.available() || other.harmedAt.After(since.Add(-blindness)))
+		// A node that was out of service before the roll holds up no surge.
+		excused := rep.Status.Method != v1alpha1.DeleteFirst && other.live() && slices.Contains(p.roll.outOfService, other)
+		return other.pool == p && other != m && (other.available() || excused || other.harmedAt.After(since.Add(-blindness)))
 	})
 	for _, g := range p.groups {
 		available += g.doubt
@@ -135,6 +137,7 @@ func (w *world) judgeUnavailability(m *machine) {
 
 func (w *world) judgeEviction(p *pod) {
 	w.seen["eviction"]++
+	w.noteEviction(p)
 	if w.journalOf(p.host, "drained") != nil && p.app.system != nil {
 		w.judgeStop(p.app.system, p.host)
 	}

@@ -33,6 +33,7 @@ func (r *roll) baselineOf(p *pool) baseline {
 func (w *world) judgeRoll(r *roll, old *v1alpha1.NodeRoll) {
 	status := &r.object.Status
 	if old.Status.StartedAt == nil && status.StartedAt != nil {
+		r.outOfService = filter(w.machines, func(m *machine) bool { return !m.available() || w.recent(m.harmedAt) || w.since(m.readyAt) < staleness })
 		for _, name := range r.object.Spec.AllPools() {
 			p := w.pool(name)
 			if p.roll != nil {
@@ -55,6 +56,7 @@ func (w *world) judgeRoll(r *roll, old *v1alpha1.NodeRoll) {
 		return
 	}
 	w.seen["roll "+string(status.Phase)]++
+	w.judgeWorkloads(r)
 	for _, b := range r.before {
 		w.judgeResult(r, b)
 		b.pool.roll = nil

@@ -33,6 +33,7 @@ func TestMissingCodeIsNoticed(t *testing.T) {
 		{Resumable, []cut{{"entry.go", "edit", "e.note()"}}},
 		{FailureHalts, []cut{{"roll.go", "held", "false"}}},
 		{NoResidue, []cut{{"settings.go", "restore", "nil"}}},
+		{WorkloadsReturn, []cut{{"workloads.go", "shortOf", "nil"}}},
 		{AlwaysExplains, []cut{{"entry.go", "waitFor", ""}}},
 	} {
 		t.Run(string(c.guarantee), func(t *testing.T) {

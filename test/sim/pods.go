@@ -27,6 +27,10 @@ type app struct {
 	// needs is the minAvailable of one with a deployment, and its own size.
 	needs      int
 	deployment *appsv1.Deployment
+	// replicaSet is set for a workload that has no deployment, and owed while it has
+	// yet to be back at its count since an eviction.
+	replicaSet *appsv1.ReplicaSet
+	owed       int
 	// attaches means that each pod has a volume attached to its node.
 	attaches bool
 	system   *system
@@ -42,6 +46,7 @@ type pod struct {
 	host                           *machine
 	starting, started, terminating bool
 	stopping, ready                bool
+	readyAt                        time.Time
 	object                         *corev1.Pod
 }
 
@@ -69,9 +74,13 @@ func (w *world) reconcilePods() {
 	for _, a := range w.apps {
 		w.publishBudget(a)
 	}
+	w.settleDebts()
 }
 
 func (w *world) replenish(a *app) {
+	if a.refused() {
+		return
+	}
 	for range a.replicas - count(w.pods, func(p *pod) bool { return p.app == a && !p.terminating }) {
 		w.newPod(a, nil)
 	}
@@ -133,7 +142,7 @@ func (w *world) runPod(p *pod) {
 			w.stir()
 		})
 	case p.ready != (p.started && !p.terminating && p.host.ready()):
-		p.ready = !p.ready
+		p.ready, p.readyAt = !p.ready, w.now
 		w.publishPod(p)
 	}
 }

@@ -61,6 +61,9 @@ func (w *world) elect() {
 		if a.deployment != nil {
 			p.put(a.deployment)
 		}
+		if a.replicaSet != nil {
+			p.put(a.replicaSet)
+		}
 		if a.budget != nil {
 			p.put(a.budget)
 		} else if a.kind == "DaemonSet" {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -67,6 +68,11 @@ func TestSabotageIsNoticed(t *testing.T) {
 			}
 		})}},
 		{"storage's marks are hidden", NoResidue, Sabotage{Survey: onMembers(func(m *storage.Member) { m.Mark = "" })}},
+		{"every workload seems to want no pods", WorkloadsReturn, Sabotage{Object: func(obj runtime.Object) {
+			if set, is := obj.(*appsv1.ReplicaSet); is {
+				set.Spec.Replicas = new(int32(0))
+			}
+		}}},
 		{"waits are not recorded", AlwaysExplains, Sabotage{Decision: func(d *planner.Decision) {
 			for _, u := range d.Replacements {
 				u.New.Status.Wait = nil

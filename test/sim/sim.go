@@ -26,7 +26,7 @@ import (
 // A Guarantee is one of replank's promises.
 type Guarantee string
 
-// The nine guarantees, and the demand that a roll ends once the faults have.
+// The guarantees, and the demand that a roll ends once the faults have.
 const (
 	NoLostCopy       Guarantee = "No lost copy"
 	OneDomain        Guarantee = "One domain"
@@ -37,6 +37,7 @@ const (
 	FailureHalts     Guarantee = "Failure halts"
 	NoResidue        Guarantee = "No residue"
 	AlwaysExplains   Guarantee = "Always explains"
+	WorkloadsReturn  Guarantee = "Workloads return"
 	Finishes         Guarantee = "Finishes"
 )
 

@@ -42,6 +42,7 @@ func incidents() []incident {
 		{"node cordoned", (*world).cordonNode},
 		{"node deleted", (*world).deleteNode},
 		{"machine deleted", (*world).deleteMachine},
+		{"pods refused", (*world).refusePods},
 		{"scale up", (*world).scaleUp},
 		{"scale down", (*world).scaleDown},
 		{"pause", (*world).pause},

@@ -156,6 +156,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - events
+  - persistentvolumeclaims
+  verbs:
+  - list
+- apiGroups:
+  - ""
+  resources:
   - nodes
   verbs:
   - delete
@@ -163,13 +170,6 @@ rules:
   - list
   - patch
   - watch
-- apiGroups:
-  - ""
-  resources:
-  - persistentvolumeclaims
-  - services
-  verbs:
-  - list
 - apiGroups:
   - ""
   resources:
@@ -182,6 +182,7 @@ rules:
   - ""
   resources:
   - pods
+  - services
   verbs:
   - list
   - watch
@@ -191,6 +192,13 @@ rules:
   - pods/eviction
   verbs:
   - create
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - apiextensions.k8s.io
   resourceNames:
@@ -208,6 +216,8 @@ rules:
   resources:
   - daemonsets
   - deployments
+  - replicasets
+  - statefulsets
   verbs:
   - list
   - watch
@@ -221,6 +231,13 @@ rules:
   - autoscaling
   resources:
   - horizontalpodautoscalers
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
   verbs:
   - list
   - watch

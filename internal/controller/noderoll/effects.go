@@ -24,6 +24,9 @@ import (
 const (
 	// actionTimeout bounds an action that has no deadline of its own.
 	actionTimeout = time.Minute
+	// tellTimeout allows for a storage driver that waits for one slow read, and then
+	// makes its own.
+	tellTimeout = 5 * time.Minute
 	// repeatPause keeps us from spinning against something that undoes our work.
 	repeatPause = time.Second
 	// retryPause follows a failure, unless the other side named a time.
@@ -37,6 +40,7 @@ type Cluster interface {
 	Scale(ctx context.Context, deployment types.NamespacedName, uid types.UID, version string, replicas int32) error
 	ConfirmDrained(ctx context.Context, node, providerID string, staying []types.UID) error
 	DeleteNode(ctx context.Context, node string, uid types.UID) error
+	CreationFailure(ctx context.Context, namespace, kind, name string) error
 }
 
 // Checks runs what the user's policy adds. *check.Runner is one.
@@ -90,7 +94,11 @@ func Dropped(order planner.Order, last snapshot.Attempt) snapshot.Attempt {
 
 // Run carries out one order.
 func (e Effects) Run(ctx context.Context, order planner.Order) Result {
-	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
+	timeout := actionTimeout
+	if _, tells := order.Action.(planner.Tell); tells {
+		timeout = tellTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	result := Result{key: order.Action.Key()}
 	var err error
@@ -103,6 +111,8 @@ func (e Effects) Run(ctx context.Context, order planner.Order) Result {
 		err = e.by(ctx, a.Deadline.Time, func(ctx context.Context) error { return e.scale(ctx, a) })
 	case planner.DeleteNode:
 		err = e.Cluster.DeleteNode(ctx, a.Node, a.UID)
+	case planner.ReadCause:
+		err = e.Cluster.CreationFailure(ctx, a.Namespace, a.Kind, a.Name)
 	case planner.Tell:
 		err = e.tell(ctx, a)
 	case planner.SetGoal:

@@ -6,6 +6,14 @@ package noderoll
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list;watch
 // +kubebuilder:rbac:groups=storage.k8s.io,resources=volumeattachments,verbs=list;watch
 
+// How many pods a workload wants and why it lacks any, which Jobs an eviction would
+// fail, whether load balancers use the nodes, and which operators see evictions.
+// +kubebuilder:rbac:groups=apps,resources=replicasets;statefulsets,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=events,verbs=list
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=services,verbs=list;watch
+// +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=validatingwebhookconfigurations,verbs=list;watch
+
 // Drains. A pod is only ever evicted, so that its budget has a say.
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;patch;delete
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create

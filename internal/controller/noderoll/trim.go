@@ -2,6 +2,7 @@ package noderoll
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
@@ -19,6 +20,14 @@ func Trim(obj any) (any, error) {
 		o.Status.Images = nil
 	case *appsv1.Deployment:
 		o.Spec.Template, o.Status.Conditions = corev1.PodTemplateSpec{}, nil
+		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
+	case *appsv1.ReplicaSet:
+		o.Spec, o.Annotations = appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas}, nil
+	case *appsv1.StatefulSet:
+		o.Spec, o.Annotations = appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas}, nil
+	case *batchv1.Job:
+		o.Spec.Template, o.Annotations = corev1.PodTemplateSpec{}, nil
+	case *corev1.Service:
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	return cache.TransformStripManagedFields()(obj)

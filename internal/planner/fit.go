@@ -1,0 +1,224 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/placement"
+	"github.com/replank/replank/internal/snapshot"
+)
+
+// This file keeps the first half of Workloads return: a node is drained only if
+// its pods have somewhere to go that outlasts the roll.
+
+const (
+	reasonFitsNowhere = "PodFitsNowhere"
+	// reasonTurn is a drain's wait for another that is in flight.
+	reasonTurn = "AwaitingTurn"
+)
+
+// An outlook is the cluster as it will be once the drains in flight have ended.
+type outlook struct {
+	*placement.Trial
+	// changing names a node of which the drain or the deletion is in flight, and
+	// so may yet make room. It is empty if there is none.
+	changing string
+	// deferred means that some pod of those drains waits for its old Node to go.
+	deferred bool
+}
+
+// leavingNodes returns the nodes that unfinished rolls mean to take away.
+func (d *decider) leavingNodes() map[string]bool {
+	leaving := map[string]bool{}
+	for _, roll := range d.s.Rolls() {
+		if roll.Status.Phase.Finished() {
+			continue
+		}
+		undone := abortAsked(roll) && !committed(&roll.Status)
+		for _, rep := range d.s.Replacements(roll) {
+			if phase := rep.Status.Phase; undoable(phase) && (!undone || !asked(roll, rep)) {
+				leaving[lastNodeName(rep)] = true
+			}
+		}
+	}
+	return leaving
+}
+
+// lookAhead works the outlook out, once for each decision that needs it.
+func (d *decider) lookAhead() *outlook {
+	if d.outlook != nil {
+		return d.outlook
+	}
+	leaving := d.leavingNodes()
+	o := &outlook{Trial: placement.NewTrial(d.s, func(node string) bool { return leaving[node] })}
+	moving := d.inMotion()
+	for _, rep := range moving {
+		// Its name may be another machine's by now.
+		if cordoned(rep.Status.Phase) {
+			o.Close(lastNodeName(rep))
+		}
+		o.changing = nameOf(rep)
+	}
+	seen := map[string]bool{}
+	for _, rep := range moving {
+		for _, name := range rep.Status.Workloads {
+			for _, pod := range d.s.UnreadyPods(snapshot.ParseWorkload(name)) {
+				o.deferred = (!seen[name] && !o.Schedule(pod) && len(pod.Spread) > 0) || o.deferred
+			}
+			seen[name] = true
+		}
+		if node := lastNodeName(rep); rep.Status.Phase == v1alpha1.Draining && d.s.Node(node) != nil {
+			drain := placement.Drain{Node: node, Pods: d.needNodes(d.s.PodsOn(node)), DeletedAtOnce: true, IgnoreVolumes: d.pinsPods(node)}
+			o.deferred = o.Drain(drain).Deferred > 0 || o.deferred
+		}
+	}
+	d.outlook = o
+	return o
+}
+
+// inMotion returns the replacements of all rolls whose drain has begun, and whose
+// workloads have yet to be seen back.
+func (d *decider) inMotion() []*v1alpha1.NodeReplacement {
+	var moving []*v1alpha1.NodeReplacement
+	for _, roll := range d.s.Rolls() {
+		for _, rep := range d.s.AtWork(roll) {
+			switch rep.Status.Phase {
+			case v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering:
+				moving = append(moving, rep)
+			}
+		}
+	}
+	return moving
+}
+
+// needNodes returns those of a node's pods that must find another. That includes
+// the pod of a Job that tries again, but not one that the drain waits for.
+func (d *decider) needNodes(pods []*snapshot.Pod) []*snapshot.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *snapshot.Pod) bool {
+		retried := pod.Owner.Kind == "Job" && d.s.ClassOf(pod) == snapshot.First && !pod.Terminating() && len(d.costsOf(pod)) == 0
+		return pod.Expendable || (!d.returns(pod) && !retried)
+	})
+}
+
+// plannedDrain describes the drain of this node, as it would be now.
+func (e *entry) plannedDrain() placement.Drain {
+	name := e.node.Name
+	drain := placement.Drain{Node: name, Pods: e.needNodes(e.pods()), DeletedAtOnce: e.exodus == nil, IgnoreVolumes: e.pinsPods(name)}
+	if successor := e.status().Successor; successor != nil {
+		drain.Successor = successor.Node
+	} else if e.status().Method == v1alpha1.DeleteFirst {
+		drain.Later = placement.NewTemplate(e.models()).Successor(e.node, e.rep.Spec.Machine)
+	}
+	return drain
+}
+
+// models returns the nodes that best show what the pool's next one will be like.
+func (p *poolPlan) models() []*snapshot.Node {
+	var old, successors []*snapshot.Node
+	for _, row := range p.roster.Rows {
+		switch {
+		case row.Node == nil || row.Gone:
+		case row.Successor && row.Node.Available():
+			successors = append(successors, row.Node)
+		case row.Node.Ready:
+			old = append(old, row.Node)
+		}
+	}
+	if len(successors) > 0 {
+		return successors
+	}
+	return old
+}
+
+// podsOutlast judges the real successor before any data is copied for its sake.
+func (e *entry) podsOutlast() *wait {
+	if e.dead() || e.opts.Rehearsal {
+		return nil
+	}
+	drain := e.plannedDrain()
+	// Nearly always the successor admits them all, and nothing else need be looked at.
+	if successor := e.s.Node(drain.Successor); successor != nil &&
+		!slices.ContainsFunc(drain.Pods, func(pod *snapshot.Pod) bool { return placement.Admits(successor, pod) != "" }) {
+		return nil
+	}
+	if misfits := e.unconsented(e.lookAhead().Outlast(drain)); len(misfits) > 0 {
+		return e.fitsNowhere(misfits[0], drain)
+	}
+	return nil
+}
+
+// podsFit waits until the node's pods have somewhere to go, beside those of the
+// drains in flight.
+func (e *entry) podsFit() *wait {
+	if e.dead() || e.opts.Rehearsal {
+		return nil
+	}
+	o, drain := e.lookAhead(), e.plannedDrain()
+	o.Begin()
+	out := o.Drain(drain)
+	o.Undo()
+	misfits := e.unconsented(out.Misfits)
+	spread := slices.ContainsFunc(drain.Pods, func(pod *snapshot.Pod) bool { return len(pod.Spread) > 0 })
+	switch {
+	case len(misfits) > 0 && (o.changing == "" || misfits[0].Cause == placement.NoLastingNode):
+		return e.fitsNowhere(misfits[0], drain)
+	case len(misfits) > 0:
+		return waitf(reasonTurn, "pod %s has nowhere to go until node %s is replaced", misfits[0].Pod.NamespacedName, o.changing)
+	case o.changing != "" && (out.Deferred > 0 || (spread && o.deferred)):
+		// Two drains could each use up a budget that the other needs.
+		return waitf(reasonTurn, "its pods' topology spread lets it drain only after node %s", o.changing)
+	}
+	return e.othersReturn()
+}
+
+// takeRoom counts a drain that starts in this decision against those that follow.
+func (e *entry) takeRoom() {
+	if e.dead() || e.opts.Rehearsal {
+		return
+	}
+	o := e.lookAhead()
+	o.deferred = o.Drain(e.plannedDrain()).Deferred > 0 || o.deferred
+	o.changing = e.node.Name
+}
+
+func (r *rollPlan) unconsented(misfits []placement.Misfit) []placement.Misfit {
+	return slices.DeleteFunc(misfits, func(m placement.Misfit) bool { return r.accepts(m.Pod, cost{risk: v1alpha1.RiskPending}) })
+}
+
+// fitsNowhere explains a misfit, in a plan or before a drain.
+func (r *rollPlan) fitsNowhere(m placement.Misfit, drain placement.Drain) *wait {
+	w := waitf(reasonFitsNowhere, "pod %s on node %s fits nowhere else: %s", m.Pod.NamespacedName, drain.Node, m.Why)
+	advice := "Make room for it"
+	switch {
+	case m.Cause == placement.DrainedDomain:
+		w = waitf("SpreadHoldsDrain", "node %s cannot be drained: the topology spread of %s counts it until it is deleted, so the pods that leave it would stay Pending",
+			drain.Node, describe(m.Pod.Workload))
+		advice = "Add nodeTaintsPolicy: Honor to that constraint, or raise its maxSkew"
+	case r.roll.Spec.Shrink != nil:
+		advice = "Make room for it, or keep more machines"
+	case m.Cause == placement.NoLastingNode:
+		w.Message = "pod " + m.Pod.String() + " on node " + drain.Node + " fits on no node that outlasts the roll: " + m.Why
+		advice = "Have the pool give its new nodes what the pod needs, since what was set on a node by hand goes with it. Or loosen the pod's constraints"
+	case drain.Later != nil:
+		advice = "Make room for it, or roll with --max-surge 1"
+	}
+	return w.remedyf("%s. To evict it anyway, pass --allow-pending %s.", advice, r.s.LastingName(m.Pod))
+}
+
+// poolOutlasted checks, before a whole pool is cordoned, that each of its pods could
+// run on some node that stays.
+func (p *poolPlan) poolOutlasted() *wait {
+	if p.cordonedAll() || p.opts.Rehearsal {
+		return nil
+	}
+	for _, row := range p.roster.Rows {
+		if row.Node == nil || row.Gone {
+			continue
+		}
+		drain := placement.Drain{Node: row.Node.Name, Pods: p.needNodes(p.s.PodsOn(row.Node.Name)), IgnoreVolumes: p.pinsPods(row.Node.Name)}
+		if misfits := p.unconsented(p.lookAhead().Outlast(drain)); len(misfits) > 0 {
+			return p.fitsNowhere(misfits[0], drain)
+		}
+	}
+	return nil
+}
