@@ -72,6 +72,7 @@ func TestOnlyRealGapsOfADumpAreNamed(t *testing.T) {
 	}{
 		"pods without their owners": {map[string]string{"a.json": podList(web, db)}, ""},
 		"a finished Job's pod":      {map[string]string{"a.json": dumpedPod("ci", "Job", "Succeeded")}, ""},
+		"a running Job's pod":       {map[string]string{"a.json": dumpedPod("ci", "Job", "Running")}, "The dump has no Jobs"},
 		"some namespaces":           {map[string]string{"a.json": podList(web) + podList(db)}, "has pods from db, web. Workloads in any other"},
 		"other files":               {map[string]string{"a.json": web, "a.log": "", "b.json": "{}"}, "2 files were passed over"},
 	} {
