@@ -151,22 +151,23 @@ func (c *Cluster) DiscoverCloud(ctx context.Context, opts clouds.Options, getenv
 	}
 	cloud, err := c.ConnectCloud(ctx, nodes, opts, getenv)
 	if err != nil {
-		return clouds.Cloud{}, err
+		return cloud, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if _, err := cloud.Pools(ctx); err != nil {
+	// Of several providers, one that answers is enough to work with.
+	if names, err := cloud.Pools(ctx); err != nil && len(names) == 0 {
 		return clouds.Cloud{}, err
 	}
 	return cloud, nil
 }
 
 // DiscoverAnyCloud is DiscoverCloud for a caller that has work to do on an
-// imported cluster too. There it returns clouds.None.
+// imported cluster too. There it returns a Cloud without pools.
 func (c *Cluster) DiscoverAnyCloud(ctx context.Context, opts clouds.Options, getenv func(string) string) (clouds.Cloud, error) {
 	cloud, err := c.DiscoverCloud(ctx, opts, getenv)
 	if errors.Is(err, clouds.ErrNoCloud) {
-		return clouds.None(err), nil
+		return cloud, nil
 	}
 	return cloud, err
 }

@@ -64,6 +64,9 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	mgr, err := newManager(opts, lease)
+	if err == nil && opts.Only == nil {
+		err = followNodes(mgr, &opts)
+	}
 	if err == nil {
 		err = addWatching(mgr, &opts)
 	}
@@ -86,9 +89,9 @@ func Run(ctx context.Context, opts Options) error {
 		},
 	})
 	// A command that only rolls needs no right to the other kinds.
-	if err == nil && (opts.Only == nil || len(opts.Only.Pools) > 0) {
+	if err == nil && (opts.Only == nil || len(opts.Only.Pools)+len(opts.Only.Labelled) > 0) {
 		err = workerpool.Add(mgr, workerpool.Options{
-			Cloud: opts.Cloud, Mine: opts.Only.hasPool,
+			Cloud: opts.Cloud, Mine: opts.Only.hasPool, Passive: opts.Only.labels,
 			CallTimeout: lease.renewDeadline(), LeaseExpiry: lease.expiry, Leading: leading,
 		})
 	}

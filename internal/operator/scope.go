@@ -10,8 +10,11 @@ import (
 type Scope struct {
 	Rolls []string
 	// Pools are WorkerPools, and bring the rolls that they start.
-	Pools  []string
-	Addons []string
+	Pools []string
+	// Labelled are WorkerPools whose new nodes get their labels and taints, and for
+	// which nothing else is done.
+	Labelled []string
+	Addons   []string
 }
 
 func (s *Scope) hasRoll(roll *v1alpha1.NodeRoll) bool {
@@ -19,5 +22,7 @@ func (s *Scope) hasRoll(roll *v1alpha1.NodeRoll) bool {
 }
 
 func (s *Scope) hasPool(name string) bool { return s == nil || slices.Contains(s.Pools, name) }
+
+func (s *Scope) labels(name string) bool { return s != nil && slices.Contains(s.Labelled, name) }
 
 func (s *Scope) hasAddon(name string) bool { return s == nil || slices.Contains(s.Addons, name) }

@@ -107,10 +107,27 @@ func (p *Pool) RequireNewPool(why, command string) {
 
 // RuleOut records that no pool of this cloud can have the goal. why is a clause.
 func (p *Pool) RuleOut(why string) {
-	p.Unsupported = why
+	p.Unsupported, p.Offer, p.OfferUnknown = why, nil, ""
 	p.Findings = append(p.Findings, finding.Finding{
 		Severity: finding.Blocker, Reason: "UnsupportedGoal", Message: sentence(why), Remedy: "Change that part of the goal, or leave it out.",
 	})
+}
+
+// ReasonGoalNotChecked is that of the finding which Vet adds for a failure.
+const ReasonGoalNotChecked = "GoalNotChecked"
+
+// Vet records what the cloud's catalogues say of the goal. missing is a clause
+// about what the cloud does not have, and err is why it could not be asked. The
+// right to ask is optional, since the cloud checks the goal again when it is set.
+func (p *Pool) Vet(missing string, err error) {
+	switch {
+	case missing != "":
+		p.RuleOut(missing)
+	case err != nil:
+		p.Findings = append(p.Findings, finding.Finding{
+			Severity: finding.Unchecked, Reason: ReasonGoalNotChecked, Message: sentence("the cloud may refuse the goal: " + err.Error()),
+		})
+	}
 }
 
 func sentence(clause string) string {

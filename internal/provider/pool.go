@@ -23,11 +23,23 @@ type Pool struct {
 	Own Goal
 	// Autoscaled means that the cloud itself shows an autoscaler for the pool.
 	Autoscaled bool
+	// TaggedForAutoscaler means that a cluster autoscaler would take the pool on.
+	// Whether one runs is not known: EKS tags every node group so.
+	TaggedForAutoscaler bool
 	// NeedsNewPool says why the pool cannot take the goal in place, so that only
 	// a new pool can have it. It is empty if it can.
 	NeedsNewPool string
 	// Unsupported says why no pool of this cloud can have the goal.
 	Unsupported string
+	// Uncopyable says why a copy of the pool cannot have the goal, though the pool
+	// itself can.
+	Uncopyable string
+	// Offer is a newer image that fits the goal, and that only a new pool can
+	// have. It is nil if there is none, or if the pool cannot have the goal. It
+	// makes no machine Outdated, since a successor in this pool would lack it too.
+	Offer *Offer
+	// OfferUnknown says why the cloud could not be asked for an Offer.
+	OfferUnknown string
 
 	// Goal describes what a new machine will run, for people to read.
 	Goal string

@@ -3,7 +3,11 @@
 // the suite in providertest.
 package provider
 
-import "context"
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // A Provider talks to one cloud on behalf of one cluster. It is safe for
 // concurrent use.
@@ -42,6 +46,12 @@ type Provider interface {
 	// a Node's machine, and that deleting the machine is known to keep. Where
 	// the cloud cannot confirm that, it fails.
 	KeptDisks(ctx context.Context, providerID string) ([]string, error)
+}
+
+// A NodeFollower is a Provider that tells the cluster's pools from others by the
+// Nodes that they hold. A long-running process shows it each Node that joins.
+type NodeFollower interface {
+	Follow(node *corev1.Node)
 }
 
 // A Goal says what machines should run. An empty field means the pool's own.

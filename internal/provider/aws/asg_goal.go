@@ -87,7 +87,10 @@ func (p *ASG) judge(ctx context.Context, g *group, present launch, goal provider
 		return aim{}, err
 	}
 	a, err := p.aim(ctx, g, goal)
+	pool.Vet(p.api.missingType(ctx, a.instanceType))
 	switch {
+	case pool.Unsupported != "":
+		return aim{}, nil
 	case provider.Is(err, provider.Invalid):
 		pool.RuleOut(err.Error())
 	case err != nil:

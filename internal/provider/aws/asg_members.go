@@ -6,13 +6,15 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/replank/replank/internal/provider"
 )
 
 const (
 	clusterTagPrefix = "kubernetes.io/cluster/"
-	autoscalerTag    = "k8s.io/cluster-autoscaler/enabled"
+	autoscalerPrefix = "k8s.io/cluster-autoscaler/"
+	autoscalerTag    = autoscalerPrefix + "enabled"
 	eksClusterTag    = "eks:cluster-name"
 	eksNodegroupTag  = "eks:nodegroup-name"
 	// copyTag ties a group that replank made to the one that it copies.
@@ -48,7 +50,26 @@ func (p *ASG) Pools(ctx context.Context) ([]string, error) {
 }
 
 func (c *client) holdsNode(g *group) bool {
-	return slices.ContainsFunc(g.Instances, func(i types.Instance) bool { return c.nodes[value(i.InstanceId)] })
+	return slices.ContainsFunc(g.Instances, func(i types.Instance) bool {
+		_, known := c.nodes.Load(value(i.InstanceId))
+		return known
+	})
+}
+
+// Follow makes the group of a new node one of the cluster's.
+func (p *ASG) Follow(node *corev1.Node) {
+	if id, err := parseProviderID(node.Spec.ProviderID); err == nil {
+		p.api.nodes.Store(id.instance, true)
+	}
+}
+
+// taggedForAutoscaler looks for the tags by which the cluster autoscaler discovers
+// groups. Only their keys count, and those of a node template discover nothing.
+func (g *group) taggedForAutoscaler() bool {
+	return slices.ContainsFunc(g.Tags, func(t types.TagDescription) bool {
+		rest, ok := strings.CutPrefix(value(t.Key), autoscalerPrefix)
+		return ok && !strings.HasPrefix(rest, "node-template/") && value(t.Value) != "false"
+	})
 }
 
 func (g *group) related(other group) bool {

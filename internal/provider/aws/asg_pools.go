@@ -12,12 +12,17 @@ import (
 	"github.com/replank/replank/internal/provider"
 )
 
+// CheckGroupName refuses a name that no new Auto Scaling group can have.
+func CheckGroupName(name string) error {
+	if name == "" || len(name) > longestGroupName || strings.Contains(name, ":") {
+		return refuse(provider.Invalid, "%q cannot name an Auto Scaling group: use 1 to %d characters, and no colon", name, longestGroupName)
+	}
+	return nil
+}
+
 // CreatePool creates a group as a copy of another.
 func (p *ASG) CreatePool(ctx context.Context, n provider.NewPool) error {
-	if n.Name == "" {
-		return refuse(provider.Invalid, "the new pool has no name")
-	}
-	if err := n.Check(); err != nil {
+	if err := cmp.Or(CheckGroupName(n.Name), n.Check()); err != nil {
 		return err
 	}
 	switch existing, err := p.group(ctx, n.Name); {

@@ -12,17 +12,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/smithy-go/logging"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/catalog"
 	"github.com/replank/replank/internal/provider/details"
 )
 
@@ -78,7 +81,8 @@ func load(ctx context.Context, nodes []corev1.Node) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region))
+	// The SDK would print its warnings on stderr, in the middle of the live board.
+	config, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(region), awsconfig.WithLogger(logging.Nop{}))
 	if err != nil {
 		return Config{}, refuse(provider.Denied, "the cluster runs on AWS, but the AWS configuration could not be loaded: %v", err)
 	}
@@ -92,8 +96,10 @@ type client struct {
 	timeout    time.Duration
 	retryDelay time.Duration
 	reads      *rate.Limiter
-	nodes      map[string]bool // by instance id
+	nodes      sync.Map // its keys are instance ids
 	details    details.Cache
+	// offered says of an instance type whether the region has it.
+	offered catalog.Cache[bool]
 }
 
 func newClient(config Config) (*client, error) {
@@ -103,7 +109,6 @@ func newClient(config Config) (*client, error) {
 	c := &client{
 		config: config.SDK.Copy(), timeout: cmp.Or(config.Timeout, defaultTimeout), retryDelay: cmp.Or(config.RetryDelay, firstPause),
 		reads: cmp.Or(config.Reads, rate.NewLimiter(rate.Inf, 0)),
-		nodes: map[string]bool{},
 	}
 	// Writes are sent once, and read does its own repeating.
 	c.config.Retryer = func() sdk.Retryer { return sdk.NopRetryer{} }
@@ -113,7 +118,7 @@ func newClient(config Config) (*client, error) {
 	}
 	c.scaling = autoscaling.NewFromConfig(c.config)
 	for _, id := range config.Instances {
-		c.nodes[id] = true
+		c.nodes.Store(id, true)
 	}
 	return c, nil
 }

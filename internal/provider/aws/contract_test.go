@@ -44,6 +44,7 @@ func TestEKSContract(t *testing.T) {
 	providertest.Run(t, func(t *testing.T, config cloud.Config) providertest.Harness {
 		h := harness(t, managed(), config)
 		h.StartsCurrent, h.NeedsNewPool, h.NextGoal = true, true, provider.Goal{Version: cloud.Version, MachineType: "m7i.4xlarge"}
+		h.Impossible = []provider.Goal{{Version: "1.33"}, {Version: "1.34.9"}, {Image: "1.34.3-20990101"}, {Image: "1.33.1-20261201"}, {Image: "CUSTOM"}}
 		h.Goals[h.NextGoal], h.Goals[provider.Goal{Version: "1.34"}] = providertest.NewPool, providertest.Unchanged
 		h.Goals[provider.Goal{Capacity: provider.Spot, MaxPrice: "0.25"}] = providertest.Unsupported
 		return h

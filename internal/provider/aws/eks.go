@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/catalog"
 )
 
 const longestNodegroupName = 63
@@ -27,9 +28,11 @@ type EKS struct {
 	api *client
 	eks *eks.Client
 
-	mu       sync.Mutex
-	cluster  string
-	releases map[string]offer // by parameter
+	// parameters holds "" for one that does not exist.
+	parameters catalog.Cache[string]
+
+	mu      sync.Mutex
+	cluster string
 }
 
 // NewEKS returns a provider. It sends no request.
@@ -38,7 +41,7 @@ func NewEKS(config Config) (provider.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &EKS{api: api, eks: eks.NewFromConfig(api.config), releases: map[string]offer{}}, nil
+	return &EKS{api: api, eks: eks.NewFromConfig(api.config)}, nil
 }
 
 // clusterName comes from the tags of a node's group, since Nodes do not have it.
@@ -172,16 +175,9 @@ func (p *EKS) Read(ctx context.Context, name string, goal provider.Goal) (provid
 	if err != nil {
 		return provider.Pool{}, err
 	}
-	unmet, err := p.unmet(ctx, n, goal)
-	switch {
-	case provider.Is(err, provider.Invalid):
-		pool.RuleOut(err.Error())
-	case err != nil:
+	unmet, err := p.judge(ctx, n, goal, &pool)
+	if err != nil {
 		return provider.Pool{}, err
-	case unmet != "":
-		pool.RequireNewPool(n.needsNewPool(unmet), provider.MigrateCommand(name, longestNodegroupName, goal))
-	default:
-		pool.Findings = append(pool.Findings, p.offers(ctx, n)...)
 	}
 	for i := range pool.Machines {
 		m := &pool.Machines[i]

@@ -1,8 +1,10 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +13,8 @@ import (
 	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/provider"
 )
+
+var eksVersionPattern = regexp.MustCompile(`^v?\d+\.\d+(\.\d+(-[\w-]+)?)?$`)
 
 // A wish is a Goal in EKS's terms. What is empty is the node group's own.
 type wish struct {
@@ -79,6 +83,12 @@ func (n *nodegroup) check(goal provider.Goal) error {
 	if n.AmiType == types.AMITypesCustom && goal.Image+goal.Version != "" && wishOf(goal) != (wish{minor: value(n.Version)}) {
 		return refuse(provider.Invalid, "pool %s takes its version and image from its launch template: use --template NAME:VERSION", n.name())
 	}
+	if goal.Version != "" && !eksVersionPattern.MatchString(goal.Version) {
+		return refuse(provider.Invalid, "%q is not an EKS version: use one such as %s", goal.Version, value(n.cluster.Version))
+	}
+	if t := wishOf(goal).amiType; t != "" && t != n.AmiType && (t == types.AMITypesCustom || !slices.Contains(t.Values(), t)) {
+		return refuse(provider.Invalid, "%q is neither a release such as %s nor an AMI type such as %s", goal.Image, value(n.ReleaseVersion), n.AmiType)
+	}
 	if why := goal.Outruns(value(n.cluster.Version)); why != "" {
 		return refuse(provider.Invalid, "%s", why)
 	}
@@ -113,6 +123,55 @@ func (p *EKS) unmet(ctx context.Context, n *nodegroup, goal provider.Goal) (stri
 		return "a launch template other than " + goal.Template, nil
 	}
 	return "", err
+}
+
+// judge sets the pool's verdict on a goal, and returns how its machines differ from
+// one that a new pool can have.
+func (p *EKS) judge(ctx context.Context, n *nodegroup, goal provider.Goal, pool *provider.Pool) (string, error) {
+	unmet, err := p.unmet(ctx, n, goal)
+	switch {
+	case provider.Is(err, provider.Invalid):
+		pool.RuleOut(err.Error())
+		return "", nil
+	case err != nil:
+		return "", err
+	case unmet == "":
+		pool.Uncopyable = n.uncopyable(wishOf(goal))
+		p.offer(ctx, n, goal, pool)
+		return "", nil
+	}
+	if pool.Vet(p.missing(ctx, n, goal)); pool.Unsupported != "" {
+		return "", nil
+	}
+	// A pool behind the control plane has to name that version for the command to work.
+	if n.uncopyable(wishOf(goal)) != "" {
+		pool.Uncopyable, goal.Version = n.uncopyable(wishOf(goal)), value(n.cluster.Version)
+	}
+	pool.RequireNewPool(n.needsNewPool(unmet), provider.MigrateCommand(n.name(), longestNodegroupName, goal))
+	return unmet, nil
+}
+
+// uncopyable says that EKS would refuse the copy's version, if so.
+func (n *nodegroup) uncopyable(w wish) string {
+	minor, plane := cmp.Or(w.minor, value(n.Version)), value(n.cluster.Version)
+	if n.AmiType == types.AMITypesCustom || minor == plane {
+		return ""
+	}
+	return fmt.Sprintf("EKS gives a new node group only the control plane's version, and not %s: use --version %s", minor, plane)
+}
+
+// missing names the part of a goal that no new node group can have, if any.
+func (p *EKS) missing(ctx context.Context, n *nodegroup, goal provider.Goal) (string, error) {
+	w := wishOf(goal)
+	if why := n.uncopyable(w); why != "" && w.minor != "" {
+		return why, nil
+	}
+	why, releaseErr := p.missingRelease(ctx, n, w)
+	if why != "" || slices.Contains(n.InstanceTypes, goal.MachineType) {
+		return why, releaseErr
+	}
+	why, err := p.api.missingType(ctx, goal.MachineType)
+	return why, cmp.Or(releaseErr, err)
 }
 
 func (n *nodegroup) needsNewPool(unmet string) string {

@@ -12,12 +12,17 @@ import (
 	"github.com/replank/replank/internal/provider"
 )
 
+// CheckNodegroupName refuses a name that no new node group can have.
+func CheckNodegroupName(name string) error {
+	if !nodegroupPattern.MatchString(name) {
+		return refuse(provider.Invalid, "%q cannot name a node group: use up to 63 letters, digits, hyphens and underscores", name)
+	}
+	return nil
+}
+
 // CreatePool creates a node group as a copy of another.
 func (p *EKS) CreatePool(ctx context.Context, n provider.NewPool) error {
-	if !nodegroupPattern.MatchString(n.Name) {
-		return refuse(provider.Invalid, "%q cannot name a node group: use up to 63 letters, digits, hyphens and underscores", n.Name)
-	}
-	if err := n.Check(); err != nil {
+	if err := cmp.Or(CheckNodegroupName(n.Name), n.Check()); err != nil {
 		return err
 	}
 	switch existing, err := p.nodegroup(ctx, n.Name); {

@@ -1,10 +1,11 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -12,14 +13,11 @@ import (
 	"github.com/replank/replank/internal/provider"
 )
 
-// offerLife is how long an answer about the newest release is kept.
-const offerLife = 10 * time.Minute
-
-type offer struct {
-	release string
-	err     error
-	at      time.Time
-}
+var (
+	bottlerocketPattern = regexp.MustCompile(`^bottlerocket_(x86_64|arm64)(.*)$`)
+	// A release of Amazon Linux is a Kubernetes version and a date.
+	datedReleasePattern = regexp.MustCompile(`^(\d+\.\d+)\.\d+-(\d{8})$`)
+)
 
 // releaseParameter names the public parameter that holds an AMI type's newest
 // release. It is empty for the types that replank does not know.
@@ -37,54 +35,104 @@ func releaseParameter(amiType types.AMITypes, minor string) string {
 		return fmt.Sprintf(optimized, minor, "amazon-linux-2-gpu")
 	case "al2_arm64":
 		return fmt.Sprintf(optimized, minor, "amazon-linux-2-arm64")
-	case "bottlerocket_x86_64", "bottlerocket_arm64":
-		return fmt.Sprintf("/aws/service/bottlerocket/aws-k8s-%s/%s/latest/image_version", minor, strings.TrimPrefix(name, "bottlerocket_"))
+	}
+	if parts := bottlerocketPattern.FindStringSubmatch(name); parts != nil {
+		return fmt.Sprintf("/aws/service/bottlerocket/aws-k8s-%s%s/%s/latest/image_version", minor, strings.ReplaceAll(parts[2], "_", "-"), parts[1])
 	}
 	return ""
 }
 
+// parameter returns "" if there is no such parameter.
+func (p *EKS) parameter(ctx context.Context, name string) (string, error) {
+	return p.parameters.Get(name, func() (string, error) {
+		return read(ctx, p.api, "read the parameter "+name, func(ctx context.Context) (string, error) {
+			text, err := p.api.parameter(ctx, name)
+			if code, _ := said(err); code == "ParameterNotFound" {
+				return "", nil
+			}
+			return text, err
+		})
+	})
+}
+
+// newestRelease fails as Invalid if AWS publishes none that replank can find.
 func (p *EKS) newestRelease(ctx context.Context, amiType types.AMITypes, minor string) (string, error) {
 	name := releaseParameter(amiType, minor)
 	if name == "" {
 		return "", refuse(provider.Invalid, "replank does not know where AWS publishes the releases of %s", amiType)
 	}
-	p.mu.Lock()
-	o := p.releases[name]
-	p.mu.Unlock()
-	if time.Since(o.at) < offerLife {
-		return o.release, o.err
+	release, err := p.parameter(ctx, name)
+	if err == nil && release == "" {
+		err = refuse(provider.Invalid, "EKS publishes no %s image for version %s", amiType, minor)
 	}
-	o = offer{at: time.Now()}
-	o.release, o.err = read(ctx, p.api, "read the parameter "+name, func(ctx context.Context) (string, error) { return p.api.parameter(ctx, name) })
-	if o.err == nil || provider.Is(o.err, provider.Denied) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.releases[name] = o
-	}
-	return o.release, o.err
+	return release, err
 }
 
-// offers warns of a newer version or release, which only a new pool can have.
-func (p *EKS) offers(ctx context.Context, n *nodegroup) []finding.Finding {
-	own, plane := value(n.Version), value(n.cluster.Version)
-	if n.AmiType == types.AMITypesCustom {
-		return nil
+// missingRelease says that EKS has no image that fits the wish, if so.
+func (p *EKS) missingRelease(ctx context.Context, n *nodegroup, w wish) (string, error) {
+	amiType, minor := cmp.Or(w.amiType, n.AmiType), value(n.cluster.Version)
+	own := value(n.ReleaseVersion)
+	keeps := amiType == n.AmiType && minor == value(n.Version) && cmp.Or(w.release, own) == own && (w.patch == "" || strings.HasPrefix(own, w.patch+"-"))
+	if keeps || releaseParameter(amiType, minor) == "" {
+		return "", nil
 	}
-	if own != plane {
-		return []finding.Finding{warning("NewerVersion",
-			fmt.Sprintf("Pool %s is on %s and the control plane on %s. A roll keeps the pool's version.", n.name(), own, plane),
-			migrate(n.name(), provider.Goal{Version: plane}))}
-	}
-	switch newest, err := p.newestRelease(ctx, n.AmiType, own); {
+	newest, err := p.parameter(ctx, releaseParameter(amiType, minor))
+	switch release := cmp.Or(w.release, newest); {
 	case err != nil:
-		return []finding.Finding{{
-			Severity: finding.Unchecked, Reason: "NewestImageUnknown",
-			Message: fmt.Sprintf("Pool %s may have a newer image on offer: %v.", n.name(), err),
-		}}
-	case newest != value(n.ReleaseVersion):
-		return []finding.Finding{warning("NewerImage",
-			fmt.Sprintf("Pool %s has the release %s, and EKS offers %s. A roll keeps the pool's image.", n.name(), value(n.ReleaseVersion), newest),
-			migrate(n.name(), provider.Goal{Version: own, Image: newest}))}
+		return "", err
+	case newest == "":
+		return fmt.Sprintf("EKS publishes no %s image for version %s", amiType, minor), nil
+	case w.patch != "" && !strings.HasPrefix(release, w.patch+"-"):
+		return fmt.Sprintf("the release %s is not one of %s: use --version %s, or name a release with --image", release, w.patch, minor), nil
+	case release == newest || !datedReleasePattern.MatchString(newest):
+		return "", nil
 	}
-	return nil
+	if found, err := p.hasDatedRelease(ctx, amiType, minor, w.release); found || err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("EKS has no release %s of %s for version %s. The newest is %s", w.release, amiType, minor, newest), nil
+}
+
+// hasDatedRelease looks among the parameters that AWS keeps for each release of
+// Amazon Linux 2023. It takes a well-formed one of Amazon Linux 2 on trust.
+func (p *EKS) hasDatedRelease(ctx context.Context, amiType types.AMITypes, minor, release string) (bool, error) {
+	parts := datedReleasePattern.FindStringSubmatch(release)
+	if parts == nil || parts[1] != minor {
+		return false, nil
+	}
+	folder := strings.TrimSuffix(releaseParameter(amiType, minor), "/recommended/release_version")
+	_, variant, ok := strings.Cut(folder, "/amazon-linux-2023/")
+	if !ok {
+		return true, nil
+	}
+	image, err := p.parameter(ctx, fmt.Sprintf("%s/amazon-eks-node-al2023-%s-%s-v%s/image_id", folder, strings.ReplaceAll(variant, "/", "-"), minor, parts[2]))
+	return image != "", err
+}
+
+// offer looks for a newer version or release that fits a goal which the pool has.
+func (p *EKS) offer(ctx context.Context, n *nodegroup, goal provider.Goal, pool *provider.Pool) {
+	w, own, plane := wishOf(goal), value(n.Version), value(n.cluster.Version)
+	switch {
+	case n.AmiType == types.AMITypesCustom || w.release != "":
+		return
+	case own != plane && w.minor == "":
+		goal.Version = plane
+		pool.Propose(provider.ReasonNewerVersion, fmt.Sprintf("pool %s is on %s and the control plane on %s", n.name(), own, plane), goal, longestNodegroupName)
+		return
+	case own != plane:
+		// No new node group can have the version that was asked for.
+		return
+	}
+	release := value(n.ReleaseVersion)
+	switch newest, err := p.newestRelease(ctx, n.AmiType, own); {
+	case provider.Is(err, provider.Invalid):
+		pool.Findings = append(pool.Findings, finding.Finding{
+			Severity: finding.Unchecked, Reason: provider.ReasonOfferUnknown, Message: fmt.Sprintf("Pool %s may have a newer image on offer: %v.", n.name(), err),
+		})
+	case err != nil:
+		pool.CannotTellOffer(err, "--image "+release)
+	case newest != release && (w.patch == "" || strings.HasPrefix(newest, w.patch+"-")):
+		goal.Version, goal.Image = cmp.Or(goal.Version, own), newest
+		pool.Propose(provider.ReasonNewerImage, fmt.Sprintf("EKS offers release %s, and pool %s has %s", newest, n.name(), release), goal, longestNodegroupName)
+	}
 }

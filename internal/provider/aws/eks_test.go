@@ -17,11 +17,10 @@ import (
 func TestGoalThatNeedsANewNodegroupBlocksWithTheCommand(t *testing.T) {
 	b, p := newBed(t, managed(), emulator.Options{})
 	for flags, goal := range map[string]provider.Goal{
-		"--version 1.33":              {Version: "1.33"},
-		"--version 1.34.3":            {Version: "1.34.3"},
-		"--image BOTTLEROCKET_x86_64": {Image: "BOTTLEROCKET_x86_64"},
-		"--capacity Spot":             {Capacity: provider.Spot},
-		"--machine-type m7i.large":    {MachineType: "m7i.large"},
+		"--version 1.34.3":               {Version: "1.34.3"},
+		"--image " + emulator.NewRelease: {Image: emulator.NewRelease},
+		"--capacity Spot":                {Capacity: provider.Spot},
+		"--machine-type m7i.large":       {MachineType: "m7i.large"},
 	} {
 		pool := b.read(p, cloud.Pool, goal)
 		expectFinding(t, pool.Findings, finding.Blocker, "NeedsNewPool", "`replank migrate workers workers2 "+flags+"`")
@@ -49,6 +48,18 @@ func TestOfferedCommandLeadsToACurrentNodegroup(t *testing.T) {
 		}
 	}
 	expectRefusal(t, p.CreatePool(t.Context(), provider.NewPool{Name: "x", Like: cloud.Pool, Goal: provider.Goal{Version: "1.34.9"}}), provider.Invalid, "--version 1.34")
+}
+
+func TestAGoalThatNamesTheImageGetsNoOffer(t *testing.T) {
+	b, p := newBed(t, managed(), emulator.Options{})
+	for goal, want := range map[provider.Goal]bool{
+		{Version: "1.34"}: true, {Image: "AL2023_x86_64_STANDARD"}: true,
+		{Image: emulator.OldRelease}: false, {Version: emulator.OldRelease}: false, {Version: cloud.OldVersion}: false,
+	} {
+		if pool := b.read(p, cloud.Pool, goal); (pool.Offer != nil) != want || finding.Blocks(pool.Findings) {
+			t.Errorf("%+v: the offer is %+v, and the findings %+v", goal, pool.Offer, pool.Findings)
+		}
+	}
 }
 
 func TestLimitsAreNotChangedWhileEKSRemembersAnotherSize(t *testing.T) {
@@ -93,11 +104,12 @@ func TestNodegroupThatCouldNotBeCreatedSaysWhyAndCanBeDeleted(t *testing.T) {
 func TestReleaseParameters(t *testing.T) {
 	const optimized = "/aws/service/eks/optimized-ami/1.34/"
 	for amiType, want := range map[types.AMITypes]string{
-		"AL2023_ARM_64_STANDARD":   optimized + "amazon-linux-2023/arm64/standard/recommended/release_version",
-		"AL2023_x86_64_NVIDIA":     optimized + "amazon-linux-2023/x86_64/nvidia/recommended/release_version",
-		"AL2_ARM_64":               optimized + "amazon-linux-2-arm64/recommended/release_version",
-		"BOTTLEROCKET_x86_64":      "/aws/service/bottlerocket/aws-k8s-1.34/x86_64/latest/image_version",
-		"WINDOWS_CORE_2022_x86_64": "",
+		"AL2023_ARM_64_STANDARD":     optimized + "amazon-linux-2023/arm64/standard/recommended/release_version",
+		"AL2023_x86_64_NVIDIA":       optimized + "amazon-linux-2023/x86_64/nvidia/recommended/release_version",
+		"AL2_ARM_64":                 optimized + "amazon-linux-2-arm64/recommended/release_version",
+		"BOTTLEROCKET_x86_64":        "/aws/service/bottlerocket/aws-k8s-1.34/x86_64/latest/image_version",
+		"BOTTLEROCKET_ARM_64_NVIDIA": "/aws/service/bottlerocket/aws-k8s-1.34-nvidia/arm64/latest/image_version",
+		"WINDOWS_CORE_2022_x86_64":   "",
 	} {
 		if got := releaseParameter(amiType, "1.34"); got != want {
 			t.Errorf("%s: got %q, want %q", amiType, got, want)

@@ -130,8 +130,9 @@ func (g *group) live() int {
 // pool describes the group, without its machines.
 func (g *group) pool() provider.Pool {
 	return provider.Pool{
-		Groups:  []provider.Group{{Zone: g.zone(), Size: g.size()}},
-		Trouble: g.trouble(), OutOfQuota: g.outOfQuota(), Findings: g.findings(), SurgeFindings: g.surgeFindings(),
+		Groups:              []provider.Group{{Zone: g.zone(), Size: g.size()}},
+		TaggedForAutoscaler: g.taggedForAutoscaler(),
+		Trouble:             g.trouble(), OutOfQuota: g.outOfQuota(), Findings: g.findings(), SurgeFindings: g.surgeFindings(),
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// replank makes three reads of EC2 and Systems Manager. They are signed here
+// replank makes only a few reads of EC2 and Systems Manager. They are signed here
 // with the SDK's signer, because those services' clients are the SDK's largest.
 
 const maxReply = 64 << 20

@@ -18,6 +18,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/catalog"
 	"github.com/replank/replank/internal/provider/details"
 )
 
@@ -34,6 +35,9 @@ type Client struct {
 	options    *arm.ClientOptions
 	credential azcore.TokenCredential
 	addresses  details.Cache
+	// sizes holds the VM sizes of a location, and images whether one exists.
+	sizes  catalog.Cache[[]string]
+	images catalog.Cache[bool]
 
 	mu        sync.Mutex
 	factories map[string]*armcompute.ClientFactory // by subscription

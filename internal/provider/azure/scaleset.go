@@ -80,7 +80,13 @@ func (s *ScaleSet) Image() Image {
 func (s *ScaleSet) MachineType() string { return Value(Value(s.Model.SKU).Name) }
 
 // AgentPool names the AKS pool that the scale set belongs to, if any.
-func (s *ScaleSet) AgentPool() string { return Value(s.Model.Tags["aks-managed-poolName"]) }
+func (s *ScaleSet) AgentPool() string {
+	// Old scale sets have the tag without its prefix, as self-managed ones may.
+	if strings.HasPrefix(s.Name, "aks") && s.Model.Tags["aks-managed-poolName"] == nil {
+		return Value(s.Model.Tags["poolName"])
+	}
+	return Value(s.Model.Tags["aks-managed-poolName"])
+}
 
 // listTries is how often a list may change while we page through it.
 const listTries = 4

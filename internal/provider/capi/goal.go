@@ -31,6 +31,8 @@ func checkGoal(goal provider.Goal) error {
 func (p *Provider) aim(ctx context.Context, own recipe, goal provider.Goal) (provider.Goal, error) {
 	aim := provider.Goal{Template: goal.Template}
 	switch version := "v" + strings.TrimPrefix(goal.Version, "v"); {
+	case goal.Version != "" && !strings.HasPrefix(version, "v1."):
+		return provider.Goal{}, refuse(provider.Invalid, "%s is not a version of Kubernetes", goal.Version)
 	case validVersion.MatchString(version):
 		aim.Version = version
 	case goal.Version != "" && !strings.HasPrefix(own.Version, version+"."):

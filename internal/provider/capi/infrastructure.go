@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"time"
 
@@ -82,6 +83,23 @@ func (p *Provider) hardwareOf(ctx context.Context, ref reference) (hardware, err
 	defer p.mu.Unlock()
 	p.hardware[ref] = rememberedHardware{spec.hardware(), time.Now()}
 	return spec.hardware(), nil
+}
+
+// missingTemplate says that there is no such template, if so. Cluster API would take
+// the reference all the same, and then make no machine.
+func (p *Provider) missingTemplate(ctx context.Context, ref reference) (string, error) {
+	if !validName(ref.Group) || !validName(strings.ToLower(ref.Kind)) {
+		return "", nil
+	}
+	_, err := p.client.infrastructure(ctx, ref)
+	if !provider.Is(err, provider.NotFound) {
+		return "", err
+	}
+	// A gateway may serve none but Cluster API's own kinds, and then not the group.
+	if groupErr := read(ctx, "read API group "+ref.Group, p.client.rest.Get().AbsPath("/apis", ref.Group), &metav1.APIGroup{}); groupErr != nil {
+		return "", groupErr
+	}
+	return fmt.Sprintf("namespace %s has no %s %q", p.client.namespace, ref.Kind, ref.Name), nil
 }
 
 // infrastructure asks for the version to use, which a reference does not name.

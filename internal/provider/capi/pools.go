@@ -15,13 +15,18 @@ import (
 	"github.com/replank/replank/internal/provider"
 )
 
+// CheckName refuses a name that no new MachineDeployment can have.
+func CheckName(name string) error {
+	if !validName(name) || len(validation.IsValidLabelValue(name)) > 0 {
+		return refuse(provider.Invalid, "%q cannot name a MachineDeployment: use up to 63 lower-case letters, digits, hyphens and full stops", name)
+	}
+	return nil
+}
+
 // CreatePool copies a MachineDeployment. The two share their templates.
 func (p *Provider) CreatePool(ctx context.Context, n provider.NewPool) error {
 	what := fmt.Sprintf("create MachineDeployment %s like %s", n.Name, n.Like)
-	if !validName(n.Name) || len(validation.IsValidLabelValue(n.Name)) > 0 {
-		return refuse(provider.Invalid, "%s: a name has up to 63 lower-case letters, digits, hyphens and full stops", what)
-	}
-	if err := cmp.Or(n.Check(), checkGoal(n.Goal)); err != nil {
+	if err := cmp.Or(CheckName(n.Name), n.Check(), checkGoal(n.Goal)); err != nil {
 		return err
 	}
 	if _, err := p.find(ctx, n.Name); !provider.Is(err, provider.NotFound) {

@@ -53,6 +53,13 @@ func (p *Provider) Read(ctx context.Context, name string, goal provider.Goal) (p
 	}
 	if unsupported != nil {
 		pool.RuleOut(unsupported.Error())
+	} else if wanted.Infrastructure != own.Infrastructure {
+		if pool.Vet(p.missingTemplate(ctx, wanted.Infrastructure)); pool.Unsupported != "" {
+			wanted, pool.Goal = own, own.String()
+		}
+	}
+	if has(v.Labels, topologyOwnedKey) {
+		pool.Uncopyable = "MachineDeployment " + name + " belongs to a ClusterClass topology, which would delete a copy"
 	}
 	if wanted != own {
 		pool.GoalPending, pool.GoalBefore = true, provider.Goal{Version: own.Version, Template: own.Infrastructure.Name}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/replank/replank/internal/provider"
 )
 
 func nodes(providerIDs ...string) []corev1.Node {
@@ -30,15 +32,19 @@ func TestChoosingAProvider(t *testing.T) {
 		{nodes("x://managed/1", "y://1"), "", "managed"},
 		{nodes("x://1"), "", "plain"},
 		{nodes("x://managed/1"), "plain", "plain"},
-		{nodes("x://1", "x://managed/1"), "", "the nodes belong to several providers (managed, plain): choose one with --provider"},
+		{nodes("x://1", "x://managed/1"), "", "managed"},
 		{nodes("x://1"), "managed", `no node belongs to provider managed: node n0, for one, has the providerID "x://1"`},
 		{nodes("x://1"), "plane", `provider "plane" is not known. Choose from: managed, plain`},
 		{nodes("", "y://1"), "", `no node belongs to a supported cloud (managed, plain): node n1, for one, has the providerID "y://1"`},
 		{nodes(""), "", "no node belongs to a supported cloud (managed, plain): none has a spec.providerID, which the cloud's controller manager sets"},
 		{nil, "", "no node belongs to a supported cloud (managed, plain): the cluster has no nodes"},
 	} {
-		chosen, err := choose(table, c.nodes, c.flag)
-		got := chosen.name
+		var chosen Cloud
+		narrowed, err := narrow(table, c.nodes, c.flag)
+		if err == nil {
+			chosen, err = connect(narrowed, c.nodes, func(cloud, []corev1.Node) (provider.Provider, error) { return &fake{}, nil })
+		}
+		got := chosen.Name
 		if err != nil {
 			got = err.Error()
 		}

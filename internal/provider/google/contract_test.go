@@ -48,6 +48,7 @@ func TestGKEContract(t *testing.T) {
 	providertest.Run(t, func(t *testing.T, config cloud.Config) providertest.Harness {
 		h := harness(t, managed(), config)
 		h.StartsCurrent, h.NeedsNewPool, h.NextGoal = true, true, provider.Goal{Version: cloud.Version, MachineType: "c4-standard-16"}
+		h.Impossible = []provider.Goal{{Version: "1.34.1"}, {Version: "1.34.3-gke.9900"}, {Version: "1.3"}}
 		h.Goals = map[provider.Goal]providertest.Verdict{
 			{Version: "1.34"}:                           providertest.Unchanged,
 			{Version: cloud.Version}:                    providertest.NewPool,

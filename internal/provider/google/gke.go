@@ -6,7 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/api/container/v1"
+
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/catalog"
 )
 
 // GKE manages the node pools of one cluster. GKE has no call for one node, nor
@@ -14,6 +17,8 @@ import (
 // as the cluster autoscaler's do.
 type GKE struct {
 	api *client
+	// offered holds the versions and image types of the cluster's location.
+	offered catalog.Cache[*container.ServerConfig]
 
 	mu      sync.Mutex
 	cluster clusterRef
@@ -57,13 +62,10 @@ func (p *GKE) Read(ctx context.Context, name string, goal provider.Goal) (provid
 		State: provider.StateOf(n.deleting(), n.Status == "PROVISIONING", n.busy()), Autoscaled: value(n.Autoscaling).Enabled,
 		Groups: groupsOf(n.sizes()), Busy: n.busy(), Trouble: n.trouble(), Settings: n.settings(),
 	}
-	if why := n.unsupported(goal); why != "" {
-		pool.RuleOut(why)
+	if p.judge(ctx, n, goal, &pool); pool.Unsupported != "" {
 		goal = provider.Goal{}
-	} else if why := n.needsNewPool(goal); why != "" {
-		pool.RequireNewPool(why, provider.MigrateCommand(name, maxPoolName, goal))
 	}
-	pool.Findings = append(pool.Findings, n.findings(goal)...)
+	pool.Findings = append(pool.Findings, n.findings()...)
 	for _, g := range n.groups {
 		pool.OutOfQuota = pool.OutOfQuota || g.outOfQuota()
 		for _, m := range p.api.detailed(ctx, g, g.template(), own) {

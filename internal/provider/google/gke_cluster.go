@@ -60,7 +60,7 @@ func (p *GKE) findCluster(ctx context.Context) (clusterRef, *container.Cluster, 
 }
 
 func (p *GKE) holdsNode(ctx context.Context, cluster *container.Cluster) (bool, error) {
-	labels := slices.Collect(maps.Values(p.api.nodes))
+	labels := slices.Collect(maps.Values(p.api.knownNodes()))
 	for _, pool := range cluster.NodePools {
 		if !slices.Contains(labels, pool.Name) {
 			continue

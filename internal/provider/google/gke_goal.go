@@ -80,14 +80,8 @@ func migrate(pool string, goal provider.Goal) string {
 	return "Run `" + provider.MigrateCommand(pool, maxPoolName, goal) + "`."
 }
 
-func (n *nodePool) findings(goal provider.Goal) []finding.Finding {
+func (n *nodePool) findings() []finding.Finding {
 	var found []finding.Finding
-	// No pool may be newer than the control plane.
-	if plane := n.cluster.CurrentMasterVersion; n.Version != plane && n.unmet(goal) == "" {
-		found = append(found, warning("NewerVersion",
-			fmt.Sprintf("Pool %s is on %s and the control plane on %s. A roll keeps the pool's version.", n.Name, n.Version, plane),
-			migrate(n.Name, provider.Goal{Version: plane})))
-	}
 	if value(n.cluster.Autopilot).Enabled {
 		found = append(found, blocker("Autopilot", "In an Autopilot cluster, only Google manages the nodes.", "Use replank with a Standard cluster."))
 	}

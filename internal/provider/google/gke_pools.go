@@ -22,12 +22,17 @@ const (
 // GKE also takes aliases such as "latest", but no read could confirm those.
 var versionPattern = regexp.MustCompile(`^v?\d+\.\d+(\.\d+(-gke\.\d+)?)?$`)
 
+// CheckNodePoolName refuses a name that no new node pool can have.
+func CheckNodePoolName(name string) error {
+	if !namePattern.MatchString(name) || len(name) > maxPoolName {
+		return refuse(provider.Invalid, "%q cannot name a node pool: use up to %d lower-case letters, digits and hyphens", name, maxPoolName)
+	}
+	return nil
+}
+
 // CreatePool creates a node pool as a copy of another.
 func (p *GKE) CreatePool(ctx context.Context, n provider.NewPool) error {
-	if !namePattern.MatchString(n.Name) || len(n.Name) > maxPoolName {
-		return refuse(provider.Invalid, "%q cannot name a node pool: use up to %d lower-case letters, digits and hyphens", n.Name, maxPoolName)
-	}
-	if err := n.Check(); err != nil {
+	if err := cmp.Or(CheckNodePoolName(n.Name), n.Check()); err != nil {
 		return err
 	}
 	switch existing, err := p.nodePool(ctx, n.Name); {

@@ -15,7 +15,6 @@ import (
 func TestGoalThatNeedsANewNodePoolBlocksWithTheCommand(t *testing.T) {
 	b, p := newBed(t, managed(), emulator.Options{})
 	for flags, goal := range map[string]provider.Goal{
-		"--version 1.3":             {Version: "1.3"},
 		"--version 1.34.3":          {Version: "1.34.3"},
 		"--image UBUNTU_CONTAINERD": {Image: "UBUNTU_CONTAINERD"},
 		"--machine-type e2-small":   {MachineType: "e2-small"},

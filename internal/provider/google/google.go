@@ -11,10 +11,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -27,6 +29,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/catalog"
 	"github.com/replank/replank/internal/provider/details"
 )
 
@@ -106,9 +109,13 @@ type client struct {
 	timeout    time.Duration
 	retryDelay time.Duration
 	reads      *rate.Limiter
-	// nodes holds the pool label, if any, of each node that we started with.
-	nodes   map[providerID]string
-	details details.Cache
+	details    details.Cache
+	// machineTypes says of ZONE/TYPE whether it exists.
+	machineTypes catalog.Cache[bool]
+
+	mu sync.Mutex
+	// nodes holds the pool label, if any, of each node that we have seen.
+	nodes map[providerID]string
 }
 
 func newClient(ctx context.Context, config Config) (*client, error) {
@@ -142,6 +149,13 @@ func newClient(ctx context.Context, config Config) (*client, error) {
 	}
 	c.container, err = container.NewService(ctx, authorised, containerAt)
 	return c, err
+}
+
+// knownNodes returns a copy of nodes.
+func (c *client) knownNodes() map[providerID]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.nodes)
 }
 
 // endpoint keeps tokens from crossing a network in the clear.

@@ -76,6 +76,8 @@ func stateOf(i *compute.ManagedInstance) provider.MachineState {
 func idOf(i *compute.ManagedInstance) string { return strconv.FormatUint(i.Id, 10) }
 
 func (c *client) holdsNode(instances []*compute.ManagedInstance) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	return slices.ContainsFunc(instances, func(i *compute.ManagedInstance) bool {
 		_, ok := c.nodes[providerIDOf(c.project, i)]
 		return ok

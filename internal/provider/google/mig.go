@@ -49,7 +49,12 @@ func (p *MIG) Read(ctx context.Context, name string, goal provider.Goal) (provid
 		return provider.Pool{}, err
 	}
 	want, err := p.aim(ctx, g, goal)
+	if err == nil && goal.MachineType != "" && goal.MachineType != pool.Own.MachineType {
+		pool.Vet(p.api.missingType(ctx, goal.MachineType, g.instanceZones()...))
+	}
 	switch {
+	case pool.Unsupported != "":
+		want = aim{template: g.template()}
 	case provider.Is(err, provider.Invalid):
 		want.template = g.template()
 		pool.RuleOut(err.Error())

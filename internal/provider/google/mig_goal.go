@@ -3,6 +3,7 @@ package google
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/api/compute/v1"
@@ -74,6 +75,17 @@ func (p *MIG) aim(ctx context.Context, g *group, goal provider.Goal) (aim, error
 		a.name = a.derived.Name
 	}
 	return a, nil
+}
+
+// instanceZones are those in which a roll needs successors.
+func (g *group) instanceZones() []string {
+	var zones []string
+	for _, i := range g.instances {
+		if zone := part(i.Instance, "zones"); zone != "" && !slices.Contains(zones, zone) {
+			zones = append(zones, zone)
+		}
+	}
+	return zones
 }
 
 func (g *group) picksTypes() bool {

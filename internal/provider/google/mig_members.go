@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/replank/replank/internal/provider"
 )
 
@@ -42,10 +44,27 @@ func (p *MIG) Pools(ctx context.Context) ([]string, error) {
 	return slices.Sorted(maps.Keys(pools)), nil
 }
 
+// Follow makes the group of a new node one of the cluster's.
+func (p *MIG) Follow(node *corev1.Node) {
+	id, err := parseProviderID(node.Spec.ProviderID)
+	if err != nil || id.project != p.api.project {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.api.mu.Lock()
+	defer p.api.mu.Unlock()
+	if _, known := p.api.nodes[id]; !known {
+		p.api.nodes[id] = ""
+		// Any group that was a stranger's so far may hold it.
+		maps.DeleteFunc(p.ours, func(_ uint64, ours bool) bool { return !ours })
+	}
+}
+
 // places are the nodes' zones and regions.
 func (c *client) places() []place {
 	places := map[place]bool{}
-	for id := range c.nodes {
+	for id := range c.knownNodes() {
 		places[place{zone: id.zone}], places[place{region: id.region()}] = true, true
 	}
 	return slices.Collect(maps.Keys(places))

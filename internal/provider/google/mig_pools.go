@@ -12,12 +12,17 @@ import (
 // maxBaseName leaves room in an instance's name for the random suffix.
 const maxBaseName = 58
 
+// CheckGroupName refuses a name that no new managed instance group can have.
+func CheckGroupName(name string) error {
+	if !namePattern.MatchString(name) || len(name) > maxBaseName {
+		return refuse(provider.Invalid, "%q cannot name a managed instance group: use up to %d lower-case letters, digits and hyphens", name, maxBaseName)
+	}
+	return nil
+}
+
 // CreatePool creates a group as a copy of another, in the same zone or region.
 func (p *MIG) CreatePool(ctx context.Context, n provider.NewPool) error {
-	if !namePattern.MatchString(n.Name) || len(n.Name) > maxBaseName {
-		return refuse(provider.Invalid, "%q cannot name a managed instance group: use up to %d lower-case letters, digits and hyphens", n.Name, maxBaseName)
-	}
-	if err := n.Check(); err != nil {
+	if err := cmp.Or(CheckGroupName(n.Name), n.Check()); err != nil {
 		return err
 	}
 	switch existing, err := p.group(ctx, n.Name); {

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/catalog"
 )
 
 // Name is what users call this provider.
@@ -54,6 +55,7 @@ type Config struct {
 type Provider struct {
 	account, cluster string
 	api              *client
+	flavors          catalog.Cache[[]flavor] // by zone
 
 	mu       sync.Mutex
 	record   cluster

@@ -28,17 +28,26 @@ type poolSpec struct {
 	SecondaryDisk   string            `json:"secondaryStorageOption,omitempty"`
 }
 
+type flavor struct {
+	Name string `json:"name"`
+}
+
 type zoneSpec struct {
 	ID     string `json:"id"`
 	Subnet string `json:"subnetID"`
 }
 
-// CreatePool copies a pool. Its workers get the master's minor version.
-func (p *Provider) CreatePool(ctx context.Context, n provider.NewPool) error {
-	if n.Name == "" {
+// CheckName refuses a name that no new pool can have.
+func CheckName(name string) error {
+	if name == "" {
 		return refuse(provider.Invalid, "a new pool needs a name")
 	}
-	if err := n.Check(); err != nil {
+	return nil
+}
+
+// CreatePool copies a pool. Its workers get the master's minor version.
+func (p *Provider) CreatePool(ctx context.Context, n provider.NewPool) error {
+	if err := cmp.Or(CheckName(n.Name), n.Check()); err != nil {
 		return err
 	}
 	existing, err := p.look(ctx, n.Name, 0)
@@ -69,6 +78,30 @@ func (p *Provider) CreatePool(ctx context.Context, n provider.NewPool) error {
 	return nil
 }
 
+// uncopyable says why no new pool can have the aim's version, if so.
+func (v view) uncopyable(a aim) string {
+	if a.update && a.patchGone() == "" {
+		return ""
+	}
+	return fmt.Sprintf("a new pool cannot run %s: IBM gives it the newest patch of the master's minor version, %s", a.version, v.master())
+}
+
+// missingFlavor says that one of the zones has no such flavor, if so.
+func (p *Provider) missingFlavor(ctx context.Context, zones []string, name string) (string, error) {
+	for _, zone := range zones {
+		offered, err := p.flavors.Get(zone, func() ([]flavor, error) {
+			return get[[]flavor](ctx, p.api, "list the flavors of zone "+zone, "/v2/getFlavors", map[string]string{"zone": zone, "provider": "vpc-gen2"})
+		})
+		if err != nil {
+			return "", err
+		}
+		if len(offered) > 0 && !slices.Contains(offered, flavor{name}) {
+			return fmt.Sprintf("zone %s has no flavor %q: see `ibmcloud ks flavors --zone %[1]s --provider vpc-gen2`", zone, name), nil
+		}
+	}
+	return "", nil
+}
+
 func (v view) copySpec(n provider.NewPool) (poolSpec, error) {
 	goal := n.Goal
 	goal.MachineType = "" // a new pool may have any
@@ -76,9 +109,8 @@ func (v view) copySpec(n provider.NewPool) (poolSpec, error) {
 	if err != nil {
 		return poolSpec{}, err
 	}
-	if !a.update || a.patchGone() != "" {
-		return poolSpec{}, refuse(provider.Invalid, "pool %q cannot run %s: IBM gives a new pool the newest patch of the master's minor version, %s",
-			n.Name, a.version, v.master())
+	if why := v.uncopyable(a); why != "" {
+		return poolSpec{}, refuse(provider.Invalid, "%s", why)
 	}
 	size, err := n.PerZone(len(v.pool.Zones), v.pool.SizePerZone)
 	if err != nil {

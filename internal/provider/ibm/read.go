@@ -35,9 +35,14 @@ func (p *Provider) Read(ctx context.Context, name string, goal provider.Goal) (p
 	pool.Autoscaled = v.pool.Autoscaled
 	pool.Own = provider.Goal{Version: v.master().String(), Image: v.pool.OperatingSystem, MachineType: v.pool.Flavor, Capacity: provider.OnDemand}
 	a := v.aimAt(goal)
-	switch unsupported, migrate := v.unsupported(goal), v.needsNewPool(goal); {
-	case unsupported != "":
-		pool.RuleOut(unsupported)
+	if why := v.unsupported(goal); why != "" {
+		pool.RuleOut(why)
+	} else if v.needsNewPool(goal) != "" {
+		pool.Vet(p.missingFlavor(ctx, zones, goal.MachineType))
+	}
+	pool.Uncopyable = v.uncopyable(a)
+	switch migrate := v.needsNewPool(goal); {
+	case pool.Unsupported != "":
 		a = v.aimAt(provider.Goal{})
 	case a.patchGone() != "":
 		pool.Unsupported = a.patchGone() // with a finding of its own

@@ -35,6 +35,8 @@ type Harness struct {
 
 	// Goals says what the first pool makes of some more goals.
 	Goals map[provider.Goal]Verdict
+	// Impossible are goals that no pool can have, beyond those that no cloud has.
+	Impossible []provider.Goal
 	// CopyGoal is for a new pool: another machine type, and spot machines at a
 	// price, as far as the cloud has them.
 	CopyGoal provider.Goal
@@ -108,6 +110,7 @@ func Run(t *testing.T, start Start) {
 	for _, c := range []check{
 		{"ChangesNothing", changesNothing},
 		{"JudgesGoals", judgesGoals},
+		{"AnOfferLeadsToACurrentPool", offerLeadsToCurrentPool},
 		{"CopyHasTheGoalAndTheSize", copyHasGoalAndSize},
 		{"ConfirmsOnlyKeptDisks", keptDisks},
 		{"KeepsSomeoneElsesSize", keepsOthersSize},
@@ -129,6 +132,7 @@ func changesNothing(w *world) {
 	w.calm()
 	for _, c := range []check{
 		{"ReadsEveryMachineOfALargePool", readsEveryMachine},
+		{"RulesOutImpossibleGoals", impossibleGoals},
 		{"UnknownPoolIsNotFound", unknownPool},
 		{"WrongCredentialsAreDenied", wrongCredentials},
 		{"NeverLowersBelowItsMachines", neverLowersBelowMachines},

@@ -5,6 +5,7 @@
 package aks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/provider/azure"
+	"github.com/replank/replank/internal/provider/catalog"
 )
 
 const (
@@ -24,12 +26,16 @@ const (
 	Name = "aks"
 
 	poolLabel = "kubernetes.azure.com/agentpool"
+	// oldPoolLabel is the only one on old nodes. Self-managed clusters use it too.
+	oldPoolLabel = "agentpool"
 )
 
 // Provider manages the agent pools of one cluster.
 type Provider struct {
 	client    *azure.Client
 	nodeGroup azure.Group
+	// versions holds those that a new pool of the cluster can have.
+	versions catalog.Cache[[]string]
 
 	mu        sync.Mutex
 	clusterID string
@@ -46,7 +52,21 @@ func New(config azure.Config, nodeGroup azure.Group) (*Provider, error) {
 }
 
 // Owns reports whether the node is in an agent pool.
-func Owns(node *corev1.Node) bool { return azure.Owns(node) && node.Labels[poolLabel] != "" }
+func Owns(node *corev1.Node) bool {
+	if !azure.Owns(node) || poolOf(node) == "" {
+		return false
+	}
+	if node.Labels[poolLabel] != "" {
+		return true
+	}
+	// AKS starts the name of every scale set and machine that it makes with "aks".
+	id, err := azure.ParseProviderID(node.Spec.ProviderID)
+	return err == nil && strings.HasPrefix(strings.ToLower(cmp.Or(id.Set, id.Instance)), "aks")
+}
+
+func poolOf(node *corev1.Node) string {
+	return cmp.Or(node.Labels[poolLabel], node.Labels[oldPoolLabel])
+}
 
 // Connect returns the provider for the nodes, with Azure's usual credentials.
 func Connect(_ context.Context, _ *rest.Config, nodes []corev1.Node, getenv func(string) string) (provider.Provider, error) {
@@ -70,7 +90,7 @@ func Connect(_ context.Context, _ *rest.Config, nodes []corev1.Node, getenv func
 
 // Sketch returns the pools as far as the nodes alone show them.
 func Sketch(nodes []corev1.Node) ([]provider.Pool, error) {
-	return azure.Sketch(Name, nodes, func(node *corev1.Node, _ azure.ProviderID) string { return node.Labels[poolLabel] })
+	return azure.Sketch(Name, nodes, func(node *corev1.Node, _ azure.ProviderID) string { return poolOf(node) })
 }
 
 // Pools names the agent pools.

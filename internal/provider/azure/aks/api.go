@@ -101,6 +101,14 @@ type upgradeProfile struct {
 	} `json:"properties"`
 }
 
+type availableVersions struct {
+	Properties struct {
+		Versions []struct {
+			Version string `json:"kubernetesVersion"`
+		} `json:"agentPoolVersions"`
+	} `json:"properties"`
+}
+
 type machine struct {
 	Name       string `json:"name"`
 	Properties struct {

@@ -1,11 +1,8 @@
 package aks
 
 import (
-	"context"
 	"fmt"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/provider"
@@ -55,35 +52,4 @@ func (v view) warnings() []finding.Finding {
 		})
 	}
 	return found
-}
-
-// offers reports a newer version or image, which only a new pool can have.
-func (p *Provider) offers(ctx context.Context, v view) []finding.Finding {
-	var profile upgradeProfile
-	if err := p.client.Get(ctx, request("read the upgrades of agent pool "+v.name, v.path+"/upgradeProfiles/default"), &profile); err != nil {
-		return []finding.Finding{{Severity: finding.Unchecked, Reason: "UpgradesUnknown", Message: "Could not " + err.Error()}}
-	}
-	// A pool cannot be ahead of the control plane.
-	newest := v.version()
-	for _, upgrade := range profile.Properties.Upgrades {
-		if !upgrade.Preview && newer(upgrade.Version, newest) && !newer(upgrade.Version, v.cluster.Properties.Version) {
-			newest = upgrade.Version
-		}
-	}
-	f := finding.Finding{Severity: finding.Warning, Remedy: "Run `" + v.migrateCommand(provider.Goal{Version: newest}) + "`."}
-	switch image := profile.Properties.NewestImage; {
-	case newest != v.version():
-		f.Reason, f.Message = "NewerVersion", fmt.Sprintf("AKS offers %s. A roll keeps agent pool %s on %s.", newest, v.name, v.version())
-	case image != "" && image != v.Image:
-		f.Reason, f.Message = "NewerImage", fmt.Sprintf("AKS offers image %s. A roll keeps agent pool %s on %s.", image, v.name, v.Image)
-	default:
-		return nil
-	}
-	return []finding.Finding{f}
-}
-
-func newer(a, b string) bool {
-	x, errA := version.ParseGeneric(a)
-	y, errB := version.ParseGeneric(b)
-	return errA == nil && errB == nil && x.GreaterThan(y)
 }

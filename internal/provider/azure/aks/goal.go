@@ -10,7 +10,16 @@ import (
 	"github.com/replank/replank/internal/provider/azure"
 )
 
-var validVersion = regexp.MustCompile(`^v?\d+\.\d+(\.\d+)?$`)
+var (
+	validVersion = regexp.MustCompile(`^v?\d+\.\d+(\.\d+)?$`)
+	// AKS has no list of its OS SKUs to ask. Each is a family, or one of its releases.
+	validOSSKU = regexp.MustCompile(`^(?i:Ubuntu|AzureLinux|AzureContainerLinux|CBLMariner|Mariner|Flatcar|Windows)(\d*|Annual)$`)
+)
+
+// isNodeImage tells AKSUbuntu-2404gen2containerd-202612.02.0 from an OS SKU.
+func isNodeImage(image string) bool {
+	return strings.HasPrefix(image, "AKS") && strings.Contains(image, "-")
+}
 
 // checkGoal refuses what is malformed.
 func checkGoal(goal provider.Goal) error {
@@ -32,6 +41,10 @@ func (v view) unsupported(goal provider.Goal) string {
 	switch {
 	case goal.Template != "":
 		return "an agent pool has no template. Use --version, or --image with an OS SKU such as AzureLinux"
+	case goal.Image != "" && !strings.EqualFold(goal.Image, v.OSSKU) && !validOSSKU.MatchString(goal.Image) && !isNodeImage(goal.Image):
+		return fmt.Sprintf("%q is neither an OS SKU such as AzureLinux nor a node image such as %s", goal.Image, v.Image)
+	case validOSSKU.MatchString(goal.Image) && strings.HasPrefix(strings.ToLower(goal.Image), "windows") != (v.OSType == "Windows"):
+		return fmt.Sprintf("agent pool %s runs %s, and a copy of it cannot have the OS SKU %s", v.name, v.OSType, goal.Image)
 	case goal.Capacity == provider.Spot && v.Mode == "System":
 		return fmt.Sprintf("agent pool %s is a system pool, and those cannot have spot machines", v.name)
 	}
@@ -43,7 +56,9 @@ func (v view) shortOf(goal provider.Goal) string {
 	switch {
 	case goal.Version != "" && !v.runs(goal.Version):
 		return fmt.Sprintf("runs %s, not %s", v.version(), goal.Version)
-	case goal.Image != "" && !strings.EqualFold(goal.Image, v.OSSKU):
+	case isNodeImage(goal.Image) && goal.Image != v.Image:
+		return fmt.Sprintf("runs %s, not %s", v.Image, goal.Image)
+	case goal.Image != "" && !isNodeImage(goal.Image) && !strings.EqualFold(goal.Image, v.OSSKU):
 		return fmt.Sprintf("runs %s, not %s", v.OSSKU, goal.Image)
 	case goal.MachineType != "" && !strings.EqualFold(goal.MachineType, v.MachineType):
 		return fmt.Sprintf("is of type %s, not %s", v.MachineType, goal.MachineType)

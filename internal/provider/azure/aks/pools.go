@@ -17,13 +17,18 @@ import (
 // spotKey is the label and the taint that AKS gives a spot pool.
 const spotKey = "kubernetes.azure.com/scalesetpriority"
 
+// CheckName refuses a name that no new agent pool can have.
+func CheckName(name string) error {
+	if !validName.MatchString(name) {
+		return azure.Refuse(provider.Invalid, "%q cannot name an agent pool: use up to 12 lower-case letters and digits, and start with a letter", name)
+	}
+	return nil
+}
+
 // CreatePool copies an agent pool. The copy gets the newest node image.
 func (p *Provider) CreatePool(ctx context.Context, n provider.NewPool) error {
 	what := fmt.Sprintf("create agent pool %s like %s", n.Name, n.Like)
-	if !validName.MatchString(n.Name) {
-		return azure.Refuse(provider.Invalid, "%s: a name has up to 12 lower-case letters and digits, and starts with a letter", what)
-	}
-	if err := cmp.Or(n.Check(), checkGoal(n.Goal)); err != nil {
+	if err := cmp.Or(CheckName(n.Name), n.Check(), checkGoal(n.Goal)); err != nil {
 		return err
 	}
 	if _, err := p.find(ctx, n.Name); !provider.Is(err, provider.NotFound) {
@@ -55,7 +60,7 @@ func (v view) copyAs(n provider.NewPool) fields {
 	}
 	put(f, "orchestratorVersion", strings.TrimPrefix(cmp.Or(n.Goal.Version, v.version()), "v"))
 	put(f, "vmSize", cmp.Or(n.Goal.MachineType, v.MachineType))
-	if n.Goal.Image != "" {
+	if n.Goal.Image != "" && !isNodeImage(n.Goal.Image) {
 		put(f, "osSKU", n.Goal.Image)
 	}
 	switch bought := v.purchase(); {

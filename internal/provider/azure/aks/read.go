@@ -26,11 +26,8 @@ func (p *Provider) Read(ctx context.Context, name string, goal provider.Goal) (p
 		Busy:     v.busy(),
 		Settings: []provider.Setting{{Name: autoscalerSetting, Value: v.autoscaler(), Calm: off}},
 	}
-	if why := v.unsupported(goal); why != "" {
-		pool.RuleOut(why)
+	if p.judge(ctx, v, goal, &pool); pool.Unsupported != "" {
 		goal = provider.Goal{}
-	} else if why := v.needsNewPool(goal); why != "" {
-		pool.RequireNewPool(why, v.migrateCommand(goal))
 	}
 	pool.Findings = slices.Concat(pool.Findings, v.blockers(), v.warnings())
 	if v.State == "Failed" {
@@ -47,9 +44,6 @@ func (p *Provider) Read(ctx context.Context, name string, goal provider.Goal) (p
 			return provider.Pool{}, essential(err)
 		}
 		pool.Trouble = cmp.Or(pool.Trouble, trouble)
-	}
-	if pool.NeedsNewPool == "" {
-		pool.Findings = append(pool.Findings, p.offers(ctx, v)...)
 	}
 	return pool, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/provider/azure"
@@ -105,7 +104,7 @@ func (v view) version() string { return cmp.Or(v.CurrentVersion, v.Version) }
 
 // runs reports whether the pool is on a version such as "1.34" or "v1.34.3".
 func (v view) runs(version string) bool {
-	return strings.HasPrefix(v.version()+".", strings.TrimPrefix(version, "v")+".")
+	return within(v.version(), version)
 }
 
 // upgradeUnfinished means that any PUT would have AKS go on with its own roll.

@@ -1,6 +1,7 @@
 package vmss
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -45,4 +46,22 @@ func needsNewPool(set *azure.ScaleSet, goal provider.Goal) string {
 		return fmt.Sprintf("scale set %s %s, and changing that needs a new scale set", set.Name, short)
 	}
 	return ""
+}
+
+// judge sets the pool's verdict on a goal.
+func (p *Provider) judge(ctx context.Context, set *azure.ScaleSet, goal provider.Goal, pool *provider.Pool) {
+	if why := unsupported(set, goal); why != "" {
+		pool.RuleOut(why)
+		return
+	}
+	if pool.Vet(p.client.MissingImage(ctx, set, azure.Image(goal.Image))); pool.Unsupported == "" {
+		pool.Vet(p.client.MissingSize(ctx, set, goal.MachineType))
+	}
+	switch why := needsNewPool(set, goal); {
+	case pool.Unsupported != "":
+	case why != "":
+		pool.RequireNewPool(why, provider.MigrateCommand(pool.Name, longestName, goal))
+	case goal.Image != "" && !azure.Image(goal.Image).Is(set.Image()):
+		pool.GoalPending, pool.GoalBefore = true, provider.Goal{Image: string(set.Image())}
+	}
 }

@@ -12,14 +12,19 @@ import (
 	"github.com/replank/replank/internal/provider/azure"
 )
 
+// CheckName refuses a name that no new scale set can have.
+func CheckName(name string) error {
+	if !azure.ValidName(name) || len(name) > longestName {
+		return azure.Refuse(provider.Invalid, "%q cannot name a scale set: use up to %d letters, digits, hyphens, underscores and full stops", name, longestName)
+	}
+	return nil
+}
+
 // CreatePool copies all that Azure shows of a scale set, into the same
 // resource group.
 func (p *Provider) CreatePool(ctx context.Context, n provider.NewPool) error {
 	what := fmt.Sprintf("create scale set %s like %s", n.Name, n.Like)
-	if !azure.ValidName(n.Name) || len(n.Name) > longestName {
-		return azure.Refuse(provider.Invalid, "%s: a name has up to %d letters, digits, hyphens, underscores and full stops", what, longestName)
-	}
-	if err := cmp.Or(n.Check(), checkGoal(n.Goal)); err != nil {
+	if err := cmp.Or(CheckName(n.Name), n.Check(), checkGoal(n.Goal)); err != nil {
 		return err
 	}
 	if _, err := p.find(ctx, n.Name); !provider.Is(err, provider.NotFound) {

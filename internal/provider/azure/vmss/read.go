@@ -28,14 +28,8 @@ func (p *Provider) Read(ctx context.Context, name string, goal provider.Goal) (p
 		Busy:       busy(set),
 		Settings:   settingsOf(set),
 	}
-	switch never, migrate := unsupported(set, goal), needsNewPool(set, goal); {
-	case never != "":
-		pool.RuleOut(never)
+	if p.judge(ctx, set, goal, &pool); pool.Unsupported != "" {
 		goal = provider.Goal{}
-	case migrate != "":
-		pool.RequireNewPool(migrate, provider.MigrateCommand(name, longestName, goal))
-	case goal.Image != "" && !azure.Image(goal.Image).Is(set.Image()):
-		pool.GoalPending, pool.GoalBefore = true, provider.Goal{Image: string(set.Image())}
 	}
 	pool.Goal = fmt.Sprintf("%s on %s", cmp.Or(azure.Image(goal.Image), set.Image()).Short(), cmp.Or(goal.MachineType, set.MachineType()))
 	pool.Findings = slices.Concat(pool.Findings, goalFindings(set, goal), modeFindings(set))

@@ -25,10 +25,12 @@ const Name = "vmss"
 // Provider manages the scale sets in the resource groups of a cluster's nodes.
 type Provider struct {
 	client *azure.Client
-	groups []azure.Group
 	nodes  func(context.Context) ([]corev1.Node, error)
 	// joined holds the ids of the scale sets that were seen to have a Node.
 	joined sync.Map
+
+	mu     sync.Mutex
+	groups []azure.Group
 }
 
 // New returns a provider for the scale sets in groups. nodes lists the
@@ -72,6 +74,21 @@ func Connect(_ context.Context, cluster *rest.Config, nodes []corev1.Node, geten
 	return p, nil
 }
 
+// Follow adds the resource group of a new node to those that are searched.
+func (p *Provider) Follow(node *corev1.Node) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if id, err := azure.ParseProviderID(node.Spec.ProviderID); err == nil && !slices.Contains(p.groups, id.Group) {
+		p.groups = append(p.groups, id.Group)
+	}
+}
+
+func (p *Provider) knownGroups() []azure.Group {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.groups)
+}
+
 // flexibleName is how a flexible scale set names the machines that it makes.
 var flexibleName = regexp.MustCompile(`^(.+)_[0-9a-f]{8}$`)
 
@@ -88,7 +105,7 @@ func Sketch(nodes []corev1.Node) ([]provider.Pool, error) {
 // Pools names the scale sets, but for those of AKS.
 func (p *Provider) Pools(ctx context.Context) ([]string, error) {
 	var names []string
-	for _, group := range p.groups {
+	for _, group := range p.knownGroups() {
 		sets, err := p.client.ScaleSets(ctx, group)
 		if err != nil {
 			return nil, err
@@ -110,7 +127,7 @@ func (p *Provider) find(ctx context.Context, name string) (*azure.ScaleSet, erro
 	}
 	var found *azure.ScaleSet
 	var searched []string
-	for _, group := range p.groups {
+	for _, group := range p.knownGroups() {
 		searched = append(searched, group.Name)
 		switch set, err := p.client.ScaleSet(ctx, group, name); {
 		case provider.Is(err, provider.NotFound):
@@ -141,5 +158,5 @@ func (p *Provider) load(ctx context.Context, name string) (*azure.ScaleSet, erro
 
 // KeptDisks returns the resource ids of the data disks that outlive a machine.
 func (p *Provider) KeptDisks(ctx context.Context, providerID string) ([]string, error) {
-	return p.client.KeptDisks(ctx, p.groups, providerID)
+	return p.client.KeptDisks(ctx, p.knownGroups(), providerID)
 }

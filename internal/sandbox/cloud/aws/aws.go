@@ -70,8 +70,10 @@ type Emulator struct {
 	templates []*launchTemplate
 	groups    []*group
 	upgrading bool
-	serial    int // of groups, activities and updates
-	launches  int
+	// releases are those of EKS's image, oldest first.
+	releases []string
+	serial   int // of groups, activities and updates
+	launches int
 }
 
 // StartASG is the cloud.Factory of plain groups.
@@ -139,7 +141,7 @@ func newEmulator(config cloud.Config, options Options) (*Emulator, error) {
 	if config.Nodes < 1 || config.Zones < 1 || config.Zones > maxZones {
 		return nil, fmt.Errorf("an AWS pool needs a node and 1 to %d zones, not %d nodes in %d zones", maxZones, config.Nodes, config.Zones)
 	}
-	e := &Emulator{fleet: config.Fleet, wire: config.Wire, secret: rand.Text(), options: options, configFile: os.DevNull}
+	e := &Emulator{fleet: config.Fleet, wire: config.Wire, secret: rand.Text(), options: options, configFile: os.DevNull, releases: []string{OldRelease, NewRelease}}
 	for i := range config.Zones {
 		e.zones = append(e.zones, Region+string(rune('a'+i)))
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -132,4 +133,24 @@ func (e *Emulator) describeInstances(query url.Values) (any, error) {
 		Reservations []reservation `xml:"reservationSet>item"`
 		Next         string        `xml:"nextToken,omitempty"`
 	}{page, next}, err
+}
+
+// The region has every instance type whose name is well formed.
+var instanceTypePattern = regexp.MustCompile(`^[a-z]+\d[a-z0-9-]*\.(nano|micro|small|medium|large|\d*xlarge|metal)$`)
+
+func describeOfferings(query url.Values) (any, error) {
+	if filter := query.Get("Filter.1.Name"); filter != "instance-type" {
+		return nil, refusal(http.StatusBadRequest, "InvalidParameterValue", "The filter '%s' is invalid", filter)
+	}
+	type offering struct {
+		Type     string `xml:"instanceType"`
+		Location string `xml:"location"`
+	}
+	var reply struct {
+		Offerings []offering `xml:"instanceTypeOfferingSet>item"`
+	}
+	if name := query.Get("Filter.1.Value.1"); instanceTypePattern.MatchString(name) {
+		reply.Offerings = []offering{{name, Region}}
+	}
+	return reply, nil
 }

@@ -188,14 +188,22 @@ func (e *Emulator) updateNodegroup(g *group, r *http.Request) (any, error) {
 	return map[string]map[string]string{"update": {"id": e.newID(), "status": "InProgress", "type": "ConfigUpdate"}}, nil
 }
 
-// getParameter knows the public parameter that names the newest release.
+// getParameter knows the public parameters that name the newest release, and each
+// release's image.
 func (e *Emulator) getParameter(r *http.Request) (any, error) {
 	var request struct{ Name string }
 	if err := decode(r, &request); err != nil {
 		return nil, err
 	}
-	if request.Name != "/aws/service/eks/optimized-ami/"+clusterVersion()+"/amazon-linux-2023/x86_64/standard/recommended/release_version" {
+	folder := "/aws/service/eks/optimized-ami/" + clusterVersion() + "/amazon-linux-2023/x86_64/standard/"
+	values := map[string]string{folder + "recommended/release_version": e.releases[len(e.releases)-1]}
+	for _, release := range e.releases {
+		_, date, _ := strings.Cut(release, "-")
+		values[folder+"amazon-eks-node-al2023-x86_64-standard-"+clusterVersion()+"-v"+date+"/image_id"] = "ami-000000000" + date
+	}
+	value, found := values[request.Name]
+	if !found {
 		return nil, refusal(http.StatusBadRequest, "ParameterNotFound", "Parameter %s not found.", request.Name)
 	}
-	return map[string]map[string]string{"Parameter": {"Name": request.Name, "Value": NewRelease}}, nil
+	return map[string]map[string]string{"Parameter": {"Name": request.Name, "Value": value}}, nil
 }

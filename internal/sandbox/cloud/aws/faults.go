@@ -3,7 +3,9 @@ package aws
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/replank/replank/internal/sandbox/cloud"
 	"github.com/replank/replank/internal/sandbox/fault"
 )
 
@@ -24,13 +26,23 @@ func (e *Emulator) Faults() []fault.Fault {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.findGroup(func(g *group) bool { return g.nodegroup != nil }) != nil {
-		return append(faults, locked("control-plane-upgrade", "the control plane is updating", func(on bool) { e.upgrading = on }))
+		return append(faults,
+			locked("control-plane-upgrade", "the control plane is updating", func(on bool) { e.upgrading = on }),
+			fault.Fault{Name: "newer-image", Help: "EKS publishes a newer release of its image", Inject: e.publishRelease})
 	}
 	return append(faults, locked("instance-refresh", "an instance refresh is about to start in every group", func(on bool) {
 		for _, g := range e.groups {
 			g.refreshing = on
 		}
 	}))
+}
+
+func (e *Emulator) publishRelease(context.Context, string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	day := time.Date(2026, time.December, len(e.releases), 0, 0, 0, 0, time.UTC)
+	e.releases = append(e.releases, cloud.Version+day.Format("-20060102"))
+	return nil
 }
 
 // scaleOut stays within the maximum, as an autoscaler does.

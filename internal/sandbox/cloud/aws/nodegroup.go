@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/replank/replank/internal/sandbox/cloud"
@@ -74,8 +75,8 @@ func badParameter(format string, args ...any) error {
 }
 
 // complete fills in the defaults, and checks the rest.
-func (n *nodegroup) complete() error {
-	n.Version, n.ReleaseVersion = cmp.Or(n.Version, clusterVersion()), cmp.Or(n.ReleaseVersion, NewRelease)
+func (n *nodegroup) complete(releases []string) error {
+	n.Version, n.ReleaseVersion = cmp.Or(n.Version, clusterVersion()), cmp.Or(n.ReleaseVersion, releases[len(releases)-1])
 	n.AmiType, n.Status = cmp.Or(n.AmiType, amiType), "CREATING"
 	n.CapacityType = cmp.Or(n.CapacityType, "ON_DEMAND")
 	if len(n.InstanceTypes) == 0 {
@@ -88,7 +89,9 @@ func (n *nodegroup) complete() error {
 		return badParameter("Nodegroup Kubernetes version should be equal to Cluster kubernetes version %s", clusterVersion())
 	case n.AmiType != amiType:
 		return badParameter("AMI Type %s is not valid", n.AmiType)
-	case n.ReleaseVersion != OldRelease && n.ReleaseVersion != NewRelease:
+	case !instanceTypePattern.MatchString(n.InstanceTypes[0]):
+		return badParameter("The instance type %s is not valid", n.InstanceTypes[0])
+	case !slices.Contains(releases, n.ReleaseVersion):
 		return badParameter("Requested release version %s is not valid for kubernetes version %s.", n.ReleaseVersion, n.Version)
 	}
 	return n.ScalingConfig.check()
@@ -100,7 +103,7 @@ func (e *Emulator) addNodegroup(n *nodegroup) (*group, error) {
 	if len(zones) == 0 {
 		return nil, badParameter("The subnets do not exist")
 	}
-	if err := n.complete(); err != nil {
+	if err := n.complete(e.releases); err != nil {
 		return nil, err
 	}
 	name := "eks-" + n.NodegroupName + "-" + e.newID()

@@ -32,6 +32,7 @@ func (e *Emulator) actions() map[string]action {
 		"autoscaling CreateAutoScalingGroup":              e.createGroup,
 		"autoscaling TerminateInstanceInAutoScalingGroup": e.terminateInstance,
 		"ec2 DescribeLaunchTemplateVersions":              e.describeTemplateVersions,
+		"ec2 DescribeInstanceTypeOfferings":               describeOfferings,
 		"ec2 DescribeInstances":                           e.describeInstances,
 	}
 }

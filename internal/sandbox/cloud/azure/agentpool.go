@@ -14,15 +14,16 @@ import (
 	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
-// The node images, oldest first. The first pool has the second, but its
+// Two node images older than the newest. The first pool has the second, but its
 // machines still run the first, as after an image upgrade that was cut short.
 const (
-	oldNodeImage    = "202609.17.0"
-	poolNodeImage   = "202611.04.0"
-	newestNodeImage = "202612.02.0"
+	oldNodeImage  = "202609.17.0"
+	poolNodeImage = "202611.04.0"
 
 	nodeImageFamily = "AKSUbuntu-2404gen2containerd-"
 )
+
+func (e *Emulator) newestNodeImage() string { return fmt.Sprintf("202612.02.%d", e.published) }
 
 // agentPool is the properties of an agent pool on the wire.
 type agentPool struct {

@@ -104,7 +104,7 @@ func (e *Emulator) getUpgrades(w http.ResponseWriter, r *http.Request) error {
 		Image    string              `json:"latestNodeImageVersion"`
 		Upgrades []map[string]string `json:"upgrades,omitempty"`
 	}
-	p := properties{Version: set.agent.CurrentVersion, Image: nodeImageFamily + newestNodeImage}
+	p := properties{Version: set.agent.CurrentVersion, Image: nodeImageFamily + e.newestNodeImage()}
 	if p.Version != cloud.Version {
 		p.Upgrades = []map[string]string{{"kubernetesVersion": cloud.Version}}
 	}

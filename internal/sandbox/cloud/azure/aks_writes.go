@@ -76,7 +76,7 @@ func (e *Emulator) putPool(w http.ResponseWriter, r *http.Request) error {
 	if next.Autoscaled && (next.Count < *next.MinCount || next.Count > *next.MaxCount) {
 		return invalid("The count of a new pool must be between minCount and maxCount.")
 	}
-	set = newAgentPool(name, next, newestNodeImage)
+	set = newAgentPool(name, next, e.newestNodeImage())
 	if err := e.checkQuota(0, next.Count); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (e *Emulator) updatePool(w http.ResponseWriter, r *http.Request, set *scale
 	e.begin(w, r, set)
 	var err error
 	if next.CurrentVersion != was.CurrentVersion || next.OSSKU != was.OSSKU {
-		next.activity, set.Properties.Profile.Storage.Image = "Upgrading", nodeImage(newestNodeImage)
+		next.activity, set.Properties.Profile.Storage.Image = "Upgrading", nodeImage(e.newestNodeImage())
 		err = cmp.Or(e.revise(set), e.reimageAll(set))
 	}
 	relabel := func(pool *fleet.Pool) { pool.Labels, pool.Taints = set.nodeLabels(), next.taints() }

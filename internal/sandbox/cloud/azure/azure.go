@@ -77,6 +77,8 @@ type Emulator struct {
 	sets       []*scaleSet
 	models     []imageReference // by revision, over all scale sets
 	operations []operation
+	// published counts the node images that AKS has released since the start.
+	published int
 	// baseline is the first pool's settings, as its owner wants them.
 	baseline map[string]string
 	// putsSpentUntil is when the bucket of agent pool writes is full again.

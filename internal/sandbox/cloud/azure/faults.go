@@ -26,7 +26,15 @@ func (e *Emulator) Faults() []fault.Fault {
 	return append(faults,
 		quirk("stale-count", "deleting a machine leaves the agent pool's count as it is", func(q *Quirks, on bool) { q.StaleCount = on }),
 		quirk("control-plane-upgrade", "the control plane is upgrading, and pools take no change", func(q *Quirks, on bool) { q.ClusterUpgrading = on }),
+		fault.Fault{Name: "newer-image", Help: "AKS publishes a newer node image", Inject: e.publishNodeImage},
 	)
+}
+
+func (e *Emulator) publishNodeImage(context.Context, string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.published++
+	return nil
 }
 
 // SetAutoscale hands the first pool to an autoscaler that holds it at its

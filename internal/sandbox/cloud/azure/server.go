@@ -54,6 +54,12 @@ func (e *Emulator) Handler() http.Handler {
 		"GET " + pools + "/{pool}/machines":                                 e.listMachines,
 		"POST " + pools + "/{pool}/deleteMachines":                          e.deleteMachines,
 		"GET " + pools + "/{pool}/upgradeProfiles/default":                  e.getUpgrades,
+		"GET " + clusterID + "/availableAgentPoolVersions":                  getPoolVersions,
+		"GET " + catalogID + "/skus":                                        listSKUs,
+		"GET " + marketplace:                                                listImageVersions,
+		"GET " + marketplace + "/{version}":                                 getImageVersion,
+		"GET " + computeID + "/images/{name}":                               getCustomImage,
+		"GET " + computeID + "/galleries/{name...}":                         getCustomImage,
 		"GET /": func(_ http.ResponseWriter, r *http.Request) error {
 			return refusal(http.StatusNotFound, "ResourceGroupNotFound", "Nothing was found at '%s'.", r.URL.Path)
 		},

@@ -10,7 +10,7 @@ import (
 	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
-// The GKE versions that the sandbox has. The control plane is on Version.
+// The GKE versions that the sandbox starts with. The control plane is on Version.
 const (
 	Version    = cloud.Version + "-gke.1200"
 	OldVersion = cloud.OldVersion + "-gke.1100"
@@ -108,7 +108,7 @@ type clusterJSON struct {
 }
 
 func (e *Emulator) describeCluster() clusterJSON {
-	j := clusterJSON{Name: ClusterName, Location: region, Status: running, Version: Version, Pools: e.cluster.pools}
+	j := clusterJSON{Name: ClusterName, Location: region, Status: running, Version: e.versions()[0], Pools: e.cluster.pools}
 	if slices.ContainsFunc(e.cluster.operations, func(op *clusterOperation) bool { return op.Status != done && op.Type == upgradeMaster }) {
 		j.Status = "RECONCILING"
 	}

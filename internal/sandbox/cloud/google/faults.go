@@ -34,6 +34,7 @@ func (e *Emulator) Faults() []fault.Fault {
 				e.begin(upgradeMaster, "")
 			}
 		}),
+		fault.Fault{Name: "newer-image", Help: "GKE publishes a newer patch, and upgrades the control plane to it", Inject: e.publishPatch},
 		fault.Fault{
 			Name: "auto-upgrade", Target: "POOL", Help: "GKE starts its own upgrade of the pool, and recreates its oldest node",
 			Inject: e.autoUpgrade, Heal: e.toggle("", "", func(bool) { e.finish(upgradeNodes) }).Heal,

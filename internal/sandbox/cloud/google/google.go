@@ -70,6 +70,8 @@ type Emulator struct {
 	cluster      *cluster // nil without GKE
 	serial       uint64   // of groups and operations
 	placed       int
+	// published counts the patches that GKE has released since the start.
+	published int
 }
 
 // StartMIG is the cloud.Factory of plain groups.

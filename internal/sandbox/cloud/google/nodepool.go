@@ -65,7 +65,7 @@ func (e *Emulator) checkManagement(m management) error {
 
 // complete fills in the defaults, and checks the rest. Part of a version stands for the newest that fits.
 func (e *Emulator) complete(p *nodePool) error {
-	versions := []string{Version, OldVersion}
+	versions := e.versions()
 	at := slices.IndexFunc(versions, func(v string) bool {
 		return p.Version == "" || v == p.Version || strings.HasPrefix(v, p.Version+".") || strings.HasPrefix(v, p.Version+"-")
 	})
@@ -79,6 +79,9 @@ func (e *Emulator) complete(p *nodePool) error {
 	}
 	p.Version, p.Status, p.Groups = versions[at], "PROVISIONING", nil
 	p.Config.MachineType, p.Config.ImageType = cmp.Or(p.Config.MachineType, defaultType), strings.ToUpper(cmp.Or(p.Config.ImageType, "COS_CONTAINERD"))
+	if !machineTypePattern.MatchString(p.Config.MachineType) || !slices.Contains(imageTypes(), p.Config.ImageType) {
+		return refusal(http.StatusBadRequest, "badRequest", "Machine type %q or image type %q is not valid.", p.Config.MachineType, p.Config.ImageType)
+	}
 	return e.checkManagement(p.Management)
 }
 

@@ -43,11 +43,13 @@ func (e *Emulator) routes() map[string]route {
 		"POST " + managers + "/{name}/deleteInstances":      {"instanceGroupManagers.deleteInstances", true, e.once(e.onGroup(e.deleteInstances))},
 		"GET " + inPlace + "/instances":                     {"instances.list", false, e.listVMs},
 		"GET " + inPlace + "/instances/{name}":              {"instances.get", false, e.getVM},
+		"GET " + inPlace + "/machineTypes/{name}":           {"machineTypes.get", false, getMachineType},
 		"GET " + inPlace + "/operations":                    {"operations.list", false, e.listOperations},
 		"GET " + inPlace + "/autoscalers/{name}":            {"autoscalers.get", false, e.onAutoscaler(getAutoscaler)},
 		"PATCH " + inPlace + "/autoscalers":                 {"autoscalers.patch", true, e.once(e.onAutoscaler(e.patchAutoscaler))},
 		"DELETE " + inPlace + "/autoscalers/{name}":         {"autoscalers.delete", true, e.once(e.onAutoscaler(e.deleteAutoscaler))},
 
+		"GET " + inLocation + "/serverConfig":       {"getServerConfig", false, e.getServerConfig},
 		"GET " + inLocation + "/clusters":           {"clusters.list", false, e.listClusters},
 		"GET " + inLocation + "/clusters/{cluster}": {"clusters.get", false, e.onCluster(e.getCluster)},
 		"GET " + inLocation + "/operations":         {"clusterOperations.list", false, e.listClusterOperations},

@@ -28,6 +28,7 @@ func (e *Emulator) Handler() http.Handler {
 	mux.HandleFunc("POST "+tokenPath, e.issueToken)
 	for pattern, serve := range map[string]call{
 		"GET /global/v2/getCluster":                               e.getCluster,
+		"GET /global/v2/getFlavors":                               getFlavors,
 		"GET /global/v2/vpc/getWorkers":                           e.getWorkers,
 		"GET /global/v2/vpc/getWorker":                            e.getWorker,
 		"GET /global/v2/vpc/getWorkerPools":                       e.getWorkerPools,

@@ -181,6 +181,9 @@ func (e *Emulator) checkPoolSpec(spec poolSpec) error {
 	if spec.Name == "" || spec.Flavor == "" || spec.WorkerCount < 0 || len(spec.Zones) == 0 {
 		return badRequest("A worker pool needs a name, a flavor, a worker count and a zone.")
 	}
+	if !slices.Contains(flavors(), spec.Flavor) {
+		return badRequest("The flavor %q is not available.", spec.Flavor)
+	}
 	if spec.VPCID != vpcID {
 		return badRequest("The VPC %q is not the cluster's.", spec.VPCID)
 	}

@@ -1,0 +1,84 @@
+package azure
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/replank/replank/internal/provider"
+)
+
+// MissingSize says that the scale set's location has no such VM size, if so. An
+// empty name, or the scale set's own, asks nothing.
+func (c *Client) MissingSize(ctx context.Context, set *ScaleSet, name string) (string, error) {
+	if name == "" || strings.EqualFold(name, set.MachineType()) {
+		return "", nil
+	}
+	location := Value(set.Model.Location)
+	sizes, err := c.sizes.Get(set.Group.Subscription+"/"+location, func() ([]string, error) {
+		options := &armcompute.ResourceSKUsClientListOptions{Filter: new("location eq '" + location + "'")}
+		skus, err := collect(ctx, "list the VM sizes of "+location, set.compute.NewResourceSKUsClient().NewListPager(options),
+			func(page armcompute.ResourceSKUsClientListResponse) []*armcompute.ResourceSKU { return page.Value })
+		var names []string
+		for _, sku := range skus {
+			if Value(sku.ResourceType) == "virtualMachines" {
+				names = append(names, strings.ToLower(Value(sku.Name)))
+			}
+		}
+		return names, err
+	})
+	if err != nil || len(sizes) == 0 || slices.Contains(sizes, strings.ToLower(name)) {
+		return "", err
+	}
+	return fmt.Sprintf("Azure has no VM size %q in %s", name, location), nil
+}
+
+// MissingImage says that there is no such image, if so. An empty one, or the scale
+// set's own, asks nothing.
+func (c *Client) MissingImage(ctx context.Context, set *ScaleSet, image Image) (string, error) {
+	if image == "" || image.Is(set.Image()) {
+		return "", nil
+	}
+	request := image.lookUp(set)
+	exists, err := c.images.Get(request.Path, func() (bool, error) {
+		err := c.Get(ctx, request, nil)
+		if provider.Is(err, provider.NotFound) {
+			return false, nil
+		}
+		return err == nil, err
+	})
+	if err != nil || exists {
+		return "", err
+	}
+	return fmt.Sprintf("Azure has no image %s in %s", image, Value(set.Model.Location)), nil
+}
+
+// lookUp returns the request that finds an image. For the newest version, it finds
+// what holds the versions.
+func (i Image) lookUp(set *ScaleSet) Request {
+	const computeAPI, galleryAPI = "2024-07-01", "2024-03-03"
+	local := "/subscriptions/" + set.Group.Subscription + "/providers/Microsoft.Compute/locations/" + Value(set.Model.Location)
+	r := Request{What: "look up image " + string(i), Path: string(i), APIVersion: galleryAPI}
+	lower := strings.ToLower(r.Path)
+	if strings.HasSuffix(lower, "/versions/latest") {
+		r.Path = r.Path[:len(r.Path)-len("/versions/latest")]
+	}
+	switch urn := strings.Split(r.Path, ":"); {
+	case strings.HasPrefix(lower, "/sharedgalleries/"), strings.HasPrefix(lower, "/communitygalleries/"):
+		r.Path = local + r.Path
+	case strings.HasPrefix(lower, "/subscriptions/"):
+		if !strings.Contains(lower, "/galleries/") {
+			r.APIVersion = computeAPI
+		}
+	case len(urn) == 4:
+		r.APIVersion = computeAPI
+		r.Path = fmt.Sprintf("%s/publishers/%s/artifacttypes/vmimage/offers/%s/skus/%s/versions", local, urn[0], urn[1], urn[2])
+		if !i.Floats() {
+			r.Path += "/" + urn[3]
+		}
+	}
+	return r
+}

@@ -1,0 +1,46 @@
+// Package catalog remembers what a cloud has on offer, such as images and machine
+// types. That changes rarely, and a pool is read every few seconds.
+package catalog
+
+import (
+	"sync"
+	"time"
+
+	"github.com/replank/replank/internal/provider"
+)
+
+// life is how long an answer is kept.
+const life = time.Minute
+
+// A Cache holds answers by question. The zero value is ready to use.
+type Cache[T any] struct {
+	mu      sync.Mutex
+	answers map[string]answer[T]
+}
+
+type answer[T any] struct {
+	value T
+	err   error
+	at    time.Time
+}
+
+// Get returns a recent answer, or else asks. A missing permission counts as an
+// answer; any other failure is tried again.
+func (c *Cache[T]) Get(question string, ask func() (T, error)) (T, error) {
+	c.mu.Lock()
+	a := c.answers[question]
+	c.mu.Unlock()
+	if time.Since(a.at) < life {
+		return a.value, a.err
+	}
+	a.at = time.Now()
+	if a.value, a.err = ask(); a.err == nil || provider.Is(a.err, provider.Denied) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.answers == nil {
+			c.answers = map[string]answer[T]{}
+		}
+		c.answers[question] = a
+	}
+	return a.value, a.err
+}
