@@ -1,6 +1,7 @@
 package planner_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -41,6 +42,12 @@ func (w *world) describePool(name string, args []datadriven.CmdArg) {
 	attributes{
 		"kind": &p.kind, "busy": &p.Busy, "trouble": &p.Trouble, "unreadable": &p.failure,
 		"blocker": found(&p.Findings, finding.Blocker), "surge-warning": found(&p.SurgeFindings, finding.Warning),
+		"rules-out":      func(why string) { p.RuleOut(why) },
+		"needs-new-pool": func(why string) { p.RequireNewPool(why, "replank migrate") },
+		"offers": func(image string) {
+			p.Propose(provider.ReasonNewerImage, "the cloud offers "+image, provider.Goal{Image: image}, 63)
+		},
+		"offer-unknown":  func(why string) { p.CannotTellOffer(errors.New(why), "--image 1") },
 		"refill-stopped": &p.RefillStopped,
 		"size":           func(n string) { p.Groups[0].Size, _ = strconv.Atoi(n) },
 		"runs":           func(version string) { p.GoalPending, p.GoalBefore = true, provider.Goal{Version: version} },

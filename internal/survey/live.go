@@ -2,9 +2,6 @@ package survey
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,12 +11,10 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/clouds"
 	"github.com/replank/replank/internal/snapshot"
 	"github.com/replank/replank/internal/storage"
 )
-
-// cloudTimeout bounds the read of one pool, with its retries.
-const cloudTimeout = 30 * time.Second
 
 // A Cluster is the ways into a live cluster.
 type Cluster struct {
@@ -42,23 +37,24 @@ func Live(ctx context.Context, cluster Cluster, roll *v1alpha1.NodeRoll, now tim
 	if err != nil {
 		return nil, err
 	}
+	if err := clouds.ManagedNode(nodes, roll.Spec.Targets.Nodes); err != nil {
+		return nil, err
+	}
 	cloud, err := cluster.Connect(ctx, nodes)
 	if err != nil {
 		return nil, err
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, name := range roll.Spec.AllPools() {
+	pools := poolReader{cloud: cloud, nodes: nodes, roll: roll}
+	for _, name := range roll.Spec.Pools {
 		group.Go(func() error {
-			goal := snapshot.GoalFor(roll, name)
-			pool, err := readPool(ctx, cloud, name, goal, slices.Contains(roll.Spec.Pools, name))
-			if provider.Is(err, provider.NotFound) && !slices.Contains(roll.Spec.Pools, name) {
-				// The migration will create it.
-				return nil
-			}
-			if err == nil {
-				b.locked(func() { b.Snapshot.PutPool(name, goal, pool, now) })
-			}
+			read, err := pools.read(ctx, name)
+			b.locked(func() {
+				for name, pool := range read {
+					b.Snapshot.PutPool(name, snapshot.GoalFor(roll, name), pool, now)
+				}
+			})
 			return err
 		})
 	}
@@ -75,21 +71,4 @@ func Live(ctx context.Context, cluster Cluster, roll *v1alpha1.NodeRoll, now tim
 	}
 	b.Snapshot.PutStorage(b.Storage, nil, now)
 	return &b.Result, nil
-}
-
-// readPool reads a pool. If one that must exist does not, the error names those
-// that there are.
-func readPool(ctx context.Context, cloud provider.Provider, name string, goal provider.Goal, mustExist bool) (provider.Pool, error) {
-	ctx, cancel := context.WithTimeout(ctx, cloudTimeout)
-	defer cancel()
-	pool, err := cloud.Read(ctx, name, goal)
-	if mustExist && provider.Is(err, provider.NotFound) {
-		if known, listErr := cloud.Pools(ctx); listErr == nil && !slices.Contains(known, name) {
-			return pool, unknownPool(name, "cluster", known)
-		}
-	}
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return pool, fmt.Errorf("the cloud did not answer within %s: %w", cloudTimeout, err)
-	}
-	return pool, err
 }
