@@ -15,7 +15,7 @@ const maxProblems = 5
 // Inventory returns the page of an inventory. Its failures are not on it, since
 // they are errors.
 func Inventory(inv inventory.Inventory, style Style) string {
-	p := &inventoryPage{Style: style, failures: inv.Failures}
+	p := &inventoryPage{Style: style, failures: inv.Failures, short: style.Shortener(nodeNames(inv))}
 	var joined, unjoined []inventory.Machine
 	for _, m := range inv.Machines {
 		if m.Node == "" {
@@ -24,17 +24,26 @@ func Inventory(inv inventory.Inventory, style Style) string {
 			joined = append(joined, m)
 		}
 	}
+	var managed, unpooled []inventory.Node
+	for _, n := range inv.NodesWithoutMachine {
+		if n.ManagedBy == "" {
+			unpooled = append(unpooled, n)
+		} else {
+			managed = append(managed, n)
+		}
+	}
 	p.pools(inv)
 	if inv.Provider == "" && !p.lacks("cloud") {
-		p.nodes("Nodes (no cloud that replank knows)", inv.NodesWithoutMachine)
+		p.nodes("Nodes (no cloud that replank knows)", unpooled)
 	} else {
 		p.machines("Machines", joined, "cloud", "pool")
 		if len(unjoined) > 0 {
 			p.machines("Machines without a Node", unjoined)
 		}
-		p.nodes("Nodes without a machine", inv.NodesWithoutMachine)
+		p.nodes("Nodes without a machine", unpooled)
 		p.nodes("Nodes whose machines could not be read", inv.UnmatchedNodes)
 	}
+	p.managedNodes(managed)
 	p.storage(inv.Storage)
 	p.addons(inv.Addons)
 	p.ingress(inv.Ingress)
@@ -46,6 +55,19 @@ type inventoryPage struct {
 	Style
 	failures []inventory.Failure
 	lines    []string
+	// short gives a node's name as the width allows.
+	short func(string) string
+}
+
+func nodeNames(inv inventory.Inventory) []string {
+	var names []string
+	for _, m := range inv.Machines {
+		names = append(names, m.Node)
+	}
+	for _, n := range slices.Concat(inv.NodesWithoutMachine, inv.UnmatchedNodes) {
+		names = append(names, n.Name)
+	}
+	return names
 }
 
 func (p *inventoryPage) lacks(sources ...string) bool {
@@ -86,11 +108,11 @@ func (p *inventoryPage) grid(headings string, rows [][]string) {
 			}
 		}
 	}
-	lines := table(append([][]string{head}, rows...))
-	lines[0] = p.paint(faint, lines[0])
-	for _, line := range lines {
-		p.lines = append(p.lines, "  "+line)
+	lines := p.Table(append([][]string{head}, rows...), "  ", 0)
+	for i, line := range lines[0] {
+		lines[0][i] = p.paint(faint, line)
 	}
+	p.lines = append(p.lines, slices.Concat(lines...)...)
 }
 
 func (p *inventoryPage) note(t tone, message, remedy string) {
@@ -98,7 +120,13 @@ func (p *inventoryPage) note(t tone, message, remedy string) {
 }
 
 func (p *inventoryPage) pools(inv inventory.Inventory) {
-	p.section(join(" on ", "Pools", inv.Provider), len(inv.Pools) == 0, "cloud", "pool", "workerpools")
+	providers := []string{inv.Provider}
+	for _, pool := range inv.Pools {
+		if inv.Provider != "" && pool.Provider != "" && !slices.Contains(providers, pool.Provider) {
+			providers = append(providers, pool.Provider)
+		}
+	}
+	p.section(join(" on ", "Pools", join(" and ", providers...)), len(inv.Pools) == 0, "cloud", "pool", "workerpools")
 	var rows [][]string
 	for _, pool := range inv.Pools {
 		declared := "undeclared"
@@ -120,18 +148,31 @@ func (p *inventoryPage) pools(inv inventory.Inventory) {
 		if pool.Autoscaled {
 			size += " (autoscaled)"
 		}
+		if len(providers) == 1 {
+			pool.Provider = ""
+		}
 		rows = append(rows, []string{
-			pool.Name, declared, pool.State, size, nodes, outdated, pool.MachineType, pool.Capacity, join(", ", pool.Version, lastPart(pool.Image), lastPart(pool.Template)),
+			pool.Name, pool.Provider, declared, pool.State, size, nodes, outdated, pool.MachineType, pool.Capacity, join(", ", pool.Version, lastPart(pool.Image), lastPart(pool.Template)),
 		})
 	}
-	p.grid("NAME,DECLARATION,STATE,SIZE,NODES,OUTDATED,TYPE,CAPACITY,NEW MACHINES RUN", rows)
+	p.grid("NAME,PROVIDER,DECLARATION,STATE,SIZE,NODES,OUTDATED,TYPE,CAPACITY,NEW MACHINES RUN", rows)
 	for _, pool := range inv.Pools {
-		if d := pool.Declaration; d != nil && !d.Ready {
-			p.note(caution, d.Name+": "+d.Message, "")
-		}
-		if pool.Message != "" {
-			p.note(caution, pool.Name+": "+pool.Message, "")
-		}
+		p.poolNotes(pool)
+	}
+}
+
+func (p *inventoryPage) poolNotes(pool inventory.Pool) {
+	if d := pool.Declaration; d != nil && !d.Ready {
+		p.note(caution, d.Name+": "+d.Message, "")
+	}
+	if pool.Message != "" {
+		p.note(caution, pool.Name+": "+pool.Message, "")
+	}
+	if pool.Offer != nil {
+		p.note(caution, pool.Offer.Message+". Only a new pool can have it.", "Run `"+pool.Offer.Command+"`.")
+	}
+	if pool.OfferUnknown != "" {
+		p.note(caution, pool.Name+": it is not known whether a newer image is on offer: "+pool.OfferUnknown, "")
 	}
 }
 
@@ -164,7 +205,7 @@ func (p *inventoryPage) machines(title string, machines []inventory.Machine, sou
 		if !m.Healthy {
 			notes = append(notes, m.Message)
 		}
-		rows = append(rows, []string{m.Pool, m.Node, m.IP, m.Zone, m.State, m.Version, m.ID, join("; ", notes...)})
+		rows = append(rows, []string{m.Pool, p.short(m.Node), m.IP, m.Zone, m.State, m.Version, m.ID, join("; ", notes...)})
 	}
 	p.grid("POOL,NODE,PRIVATE IP,ZONE,STATE,VERSION,MACHINE,NOTE", rows)
 }
@@ -176,9 +217,21 @@ func (p *inventoryPage) nodes(title string, nodes []inventory.Node) {
 	p.section(title, false)
 	var rows [][]string
 	for _, n := range nodes {
-		rows = append(rows, []string{n.Pool, n.Name, n.IP, n.Zone, n.Status, n.Version, n.ProviderID})
+		rows = append(rows, []string{n.Pool, p.short(n.Name), n.IP, n.Zone, n.Status, n.Version, n.ProviderID})
 	}
 	p.grid("POOL,NODE,PRIVATE IP,ZONE,STATUS,VERSION,PROVIDER ID", rows)
+}
+
+func (p *inventoryPage) managedNodes(nodes []inventory.Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	p.section("Nodes in no pool, which replank does not roll", false)
+	var rows [][]string
+	for _, n := range nodes {
+		rows = append(rows, []string{p.short(n.Name), n.ManagedBy, n.NodePool, n.IP, n.Zone, n.Status, n.Version, n.Pool})
+	}
+	p.grid("NODE,MANAGED BY,NODEPOOL,PRIVATE IP,ZONE,STATUS,VERSION,SELECTED BY", rows)
 }
 
 func (p *inventoryPage) storage(systems []inventory.Storage) {

@@ -26,7 +26,7 @@ type Exported struct {
 func (inv Inventory) Export() ([]Exported, []Failure) {
 	failures := slices.DeleteFunc(slices.Clone(inv.Failures), func(f Failure) bool {
 		source, _, _ := strings.Cut(f.Source, "/")
-		return !slices.Contains([]string{"nodes", "cloud", "pool", "workerpools"}, source)
+		return !slices.Contains([]string{"nodes", "cloud", "pool", "workerpools", "configmaps"}, source)
 	})
 	pools := []Exported{}
 	if slices.ContainsFunc(failures, func(f Failure) bool { return f.Source == "workerpools" }) {
@@ -36,7 +36,10 @@ func (inv Inventory) Export() ([]Exported, []Failure) {
 	for _, pool := range inv.Pools {
 		object := pool.Object
 		if object == nil && pool.Live != nil && pool.Live.State != provider.PoolDeleting {
-			object = new(poolplan.Export(*pool.Live))
+			// A size would undo what an autoscaler does, so it is left out wherever one may run.
+			live := *pool.Live
+			live.Autoscaled = pool.Autoscaled || live.TaggedForAutoscaler
+			object = new(poolplan.Export(live))
 		}
 		if object == nil || object.DeletionTimestamp != nil || slices.ContainsFunc(pools, func(e Exported) bool { return e.Name == object.Name }) {
 			continue

@@ -43,9 +43,12 @@ type facts struct {
 	nodes    []corev1.Node
 	provider string
 	// pools has an entry for each that the cloud named: nil if it could not be
-	// read. The map is nil if the cloud named none, for want of an answer.
-	pools   map[string]*provider.Pool
-	storage storage.Survey
+	// read. poolsListed means that there are no others.
+	pools       map[string]*provider.Pool
+	poolsListed bool
+	// autoscaledGroups are those in the cluster autoscaler's status.
+	autoscaledGroups []string
+	storage          storage.Survey
 
 	declared     []v1alpha1.WorkerPool
 	addons       []v1alpha1.ClusterAddon
@@ -73,6 +76,7 @@ func Gather(ctx context.Context, sources Sources, now time.Time) Inventory {
 	wg.Go(func() {
 		f.ingresses = list[networkingv1.Ingress](ctx, f, api, "ingresses", networkingv1.SchemeGroupVersion.WithKind("Ingress"))
 	})
+	wg.Go(func() { f.readAutoscaler(ctx, api) })
 	f.nodes = list[corev1.Node](ctx, f, api, "nodes", corev1.SchemeGroupVersion.WithKind("Node"))
 	// Rolls come after the nodes, so that the marks of a new one are no leftovers.
 	wg.Go(func() { f.rolls = list[v1alpha1.NodeRoll](ctx, f, api, "noderolls", ours("NodeRoll")) })
@@ -131,9 +135,9 @@ func list[T any](ctx context.Context, f *facts, api *kubeapi.API, source string,
 
 func (f *facts) readPools(ctx context.Context, cloud provider.Provider) {
 	names, err := ask(ctx, cloud.Pools)
-	if err != nil {
+	// Of several providers, some may have answered.
+	if f.poolsListed = err == nil; err != nil {
 		f.fail("cloud", err)
-		return
 	}
 	f.pools = map[string]*provider.Pool{}
 	var group errgroup.Group

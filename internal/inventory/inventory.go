@@ -10,8 +10,8 @@ import (
 // An Inventory is one look at a cluster. Its JSON form is the output of
 // `replank inventory -o json`. Lists are never null.
 type Inventory struct {
-	// Provider is as for --provider. It is empty on an imported cluster, and if
-	// the cloud could not be reached.
+	// Provider is as for --provider, and the first if there are several. It is
+	// empty on an imported cluster, and if the cloud could not be reached.
 	Provider string    `json:"provider"`
 	Pools    []Pool    `json:"pools"`
 	Machines []Machine `json:"machines"`
@@ -42,6 +42,8 @@ const (
 // A Pool is one that the cloud has, one that is declared, or both.
 type Pool struct {
 	Name string `json:"name"`
+	// Provider is empty unless the cloud has the pool.
+	Provider string `json:"provider"`
 	// State is Running, Creating, Updating, Deleting, NotCreated, Selected or
 	// Unknown.
 	State string `json:"state"`
@@ -64,11 +66,23 @@ type Pool struct {
 	Capacity    string `json:"capacity"`
 	// Message is the cloud's own words for what it is doing, or cannot do.
 	Message string `json:"message"`
+	// Offer is left out unless the cloud has a newer image that only a new pool can
+	// have. Every machine then counts as outdated.
+	Offer *Offer `json:"offer,omitempty"`
+	// OfferUnknown says why the cloud could not be asked for one.
+	OfferUnknown string `json:"offerUnknown,omitempty"`
 
 	// Live is the cloud's answer, if it gave one.
 	Live *provider.Pool `json:"-"`
 	// Object is the WorkerPool, if it is declared.
 	Object *v1alpha1.WorkerPool `json:"-"`
+}
+
+// An Offer is a newer image or version for a pool.
+type Offer struct {
+	Message string `json:"message"`
+	// Command is the migration that brings it.
+	Command string `json:"command"`
 }
 
 // A Declaration is one of replank's objects, and how it stands.
@@ -106,7 +120,8 @@ type Machine struct {
 	Type     string `json:"type"`
 	Capacity string `json:"capacity"`
 	Version  string `json:"version"`
-	// Outdated says how it differs from a new machine of its pool, if it does.
+	// Outdated says how it differs from a new machine of its pool, or from its
+	// pool's Offer, if it does.
 	Outdated string `json:"outdated"`
 	Message  string `json:"message"`
 }
@@ -120,6 +135,10 @@ type Node struct {
 	// Pool names the WorkerPool that selects it, if any.
 	Pool       string `json:"pool"`
 	ProviderID string `json:"providerID"`
+	// ManagedBy names what keeps the node outside every pool, such as Karpenter, and
+	// NodePool is Karpenter's own group for it.
+	ManagedBy string `json:"managedBy"`
+	NodePool  string `json:"nodePool"`
 	// Status is Ready or NotReady.
 	Status  string `json:"status"`
 	Zone    string `json:"zone"`

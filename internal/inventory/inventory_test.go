@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -50,6 +51,12 @@ type world struct {
 	provider.Provider
 	broken   string
 	imported bool
+	// autoscaler is the cluster autoscaler's status, if one runs.
+	autoscaler string
+	// change edits each pool that is read.
+	change func(*provider.Pool)
+	// extra is a further node.
+	extra *corev1.Node
 }
 
 var errBroken = errors.New("it is broken")
@@ -58,7 +65,21 @@ func (w world) List(ctx context.Context, list client.ObjectList, opts ...client.
 	if list.GetObjectKind().GroupVersionKind().Kind == w.broken+"List" {
 		return errBroken
 	}
-	return w.Reader.List(ctx, list, opts...)
+	var extra client.Object
+	switch kind := list.GetObjectKind().GroupVersionKind().Kind; {
+	case kind == "ConfigMapList":
+		extra = &corev1.ConfigMap{Data: map[string]string{"status": w.autoscaler}}
+	case kind == "NodeList" && w.extra != nil:
+		if extra = w.extra; w.Reader.List(ctx, list, opts...) != nil {
+			return errBroken
+		}
+	default:
+		return w.Reader.List(ctx, list, opts...)
+	}
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(extra)
+	items := &list.(*unstructured.UnstructuredList).Items
+	*items = append(*items, unstructured.Unstructured{Object: object})
+	return err
 }
 
 func (w world) Pools(context.Context) ([]string, error) {
@@ -82,6 +103,9 @@ func (w world) Read(_ context.Context, name string, _ provider.Goal) (provider.P
 			{ID: "b", ProviderID: "azure:///rg/b", Zone: "2", IP: "10.0.0.2", State: provider.Running, Healthy: true, Version: "1.29", Outdated: "runs 1.29"},
 			{ID: "a", ProviderID: "azure:///rg/a", Zone: "1", State: provider.Running, Healthy: true, Version: "1.30"},
 		}
+	}
+	if w.change != nil {
+		w.change(&pool)
 	}
 	return pool, nil
 }
@@ -130,7 +154,7 @@ func TestOneSourceThatFailsIsNamedAndSparesTheRest(t *testing.T) {
 	for broken, want := range map[string]string{
 		"Node": "cloud nodes", "cloud": "cloud", "batch": "pool/batch", "storage": "storage", "longhorn": "storage/longhorn",
 		"WorkerPool": "workerpools", "ClusterAddon": "clusteraddons", "ZFSPool": "zfspools", "Service": "services", "Ingress": "ingresses",
-		"NodeRoll": "noderolls", "NodeReplacement": "nodereplacements",
+		"ConfigMap": "configmaps", "NodeRoll": "noderolls", "NodeReplacement": "nodereplacements",
 	} {
 		inv := world{broken: broken}.gather(t)
 		var sources []string

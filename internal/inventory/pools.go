@@ -13,6 +13,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/provider/clouds"
 )
 
 // addMachines matches machines with Nodes by provider id, and never by name.
@@ -24,7 +25,7 @@ func (f *facts) addMachines(inv *Inventory) {
 		}
 	}
 	inv.Machines = []Machine{}
-	complete := f.pools != nil
+	complete := f.poolsListed
 	for name, pool := range f.pools {
 		if pool == nil {
 			complete = false
@@ -34,6 +35,9 @@ func (f *facts) addMachines(inv *Inventory) {
 			machine := Machine{
 				Pool: name, ID: m.ID, ProviderID: m.ProviderID, NodeStatus: Missing, Zone: m.Zone, IP: m.IP, State: string(m.State),
 				Healthy: m.Healthy, Type: m.Type, Capacity: string(m.Capacity), Version: m.Version, Outdated: m.Outdated, Message: m.Message,
+			}
+			if pool.Offer != nil && m.State != provider.Deleting {
+				machine.Outdated = cmp.Or(m.Outdated, pool.Offer.Summary)
 			}
 			if node := byID[provider.CanonicalID(m.ProviderID)]; node != nil {
 				matched[node.Name] = true
@@ -46,15 +50,15 @@ func (f *facts) addMachines(inv *Inventory) {
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Node, b.Node), cmp.Compare(a.ID, b.ID))
 	})
 
-	rest := []Node{}
+	inv.NodesWithoutMachine, inv.UnmatchedNodes = []Node{}, []Node{}
 	for i := range f.nodes {
-		if !matched[f.nodes[i].Name] {
-			rest = append(rest, f.nodeOf(&f.nodes[i]))
+		switch node := f.nodeOf(&f.nodes[i]); {
+		case matched[node.Name]:
+		case complete || node.ManagedBy != "":
+			inv.NodesWithoutMachine = append(inv.NodesWithoutMachine, node)
+		default:
+			inv.UnmatchedNodes = append(inv.UnmatchedNodes, node)
 		}
-	}
-	inv.NodesWithoutMachine, inv.UnmatchedNodes = rest, []Node{}
-	if !complete {
-		inv.NodesWithoutMachine, inv.UnmatchedNodes = []Node{}, rest
 	}
 }
 
@@ -62,6 +66,9 @@ func (f *facts) nodeOf(node *corev1.Node) Node {
 	n := Node{
 		Name: node.Name, ProviderID: node.Spec.ProviderID, Status: statusOf(node), Zone: node.Labels[corev1.LabelTopologyZone],
 		IP: addressOf(node), Version: node.Status.NodeInfo.KubeletVersion,
+	}
+	if manager, managed := clouds.ManagerOf(node); managed {
+		n.ManagedBy, n.NodePool = manager.Name, manager.NodePool
 	}
 	if at := slices.IndexFunc(f.declared, func(pool v1alpha1.WorkerPool) bool { return selects(&pool, node) }); at >= 0 {
 		n.Pool = f.declared[at].Name
@@ -135,13 +142,16 @@ func (f *facts) cloudPool(name string, machines []Machine) Pool {
 	live, named := f.pools[name]
 	pool := Pool{Name: name, State: Unknown, Zones: []string{}, Live: live}
 	if live == nil {
-		if f.pools != nil && !named {
+		if f.poolsListed && !named {
 			pool.State = NotCreated
 		}
 		return pool
 	}
 	own := live.Own
-	pool.State, pool.Autoscaled = cmp.Or(string(live.State), Unknown), live.Autoscaled
+	pool.Provider, pool.State, pool.Autoscaled = live.Provider, cmp.Or(string(live.State), Unknown), f.autoscaled(live)
+	if pool.OfferUnknown = live.OfferUnknown; live.Offer != nil {
+		pool.Offer = &Offer{Message: live.Offer.Summary, Command: live.Offer.Command}
+	}
 	pool.Version, pool.Image, pool.Template, pool.MachineType, pool.Capacity = own.Version, own.Image, own.Template, own.MachineType, string(own.Capacity)
 	pool.Message = strings.Trim(live.Busy+"; "+live.Trouble, "; ")
 	for _, group := range live.Groups {
