@@ -60,10 +60,11 @@ func newMapper(scheme *runtime.Scheme) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind := range scheme.AllKnownTypes() {
 		switch kind.Kind {
-		case "Pod", "DaemonSet", "Deployment", "ConfigMap", "Service", "Ingress", "HorizontalPodAutoscaler", "PersistentVolumeClaim", "PodDisruptionBudget", "Lease":
+		case "Pod", "DaemonSet", "Deployment", "ConfigMap", "Service", "Ingress", "HorizontalPodAutoscaler", "PersistentVolumeClaim", "PodDisruptionBudget", "Lease",
+			"StatefulSet", "ReplicaSet", "Job", "Event", "ResourceQuota":
 			mapper.Add(kind, meta.RESTScopeNamespace)
 		case "Node", "PersistentVolume", "VolumeAttachment", "CustomResourceDefinition", "SelfSubjectAccessReview", "NodeRoll", "NodeReplacement",
-			"WorkerPool", "ClusterAddon", "ZFSPool":
+			"WorkerPool", "ClusterAddon", "ZFSPool", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "Namespace":
 			mapper.Add(kind, meta.RESTScopeRoot)
 		}
 	}
