@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
@@ -92,12 +93,13 @@ func (t *Trial) Drain(d Drain) Outcome {
 // deleted. A pod that waits for that uses up its disruption budget, so only as
 // many can wait as the budget lets be missing.
 func (t *Trial) placeAfterDeletion(misfits []Misfit, d Drain) (left []Misfit, deferred int) {
-	from := t.byName[d.Node]
-	if from == nil {
-		return misfits, 0
+	// Where the pool is deleted as a whole, its other nodes go at the same time.
+	for _, h := range t.hosts {
+		if h.state == closed && (h.Name == d.Node || (!d.DeletedAtOnce && !h.lasting)) {
+			t.setState(h, gone)
+			defer t.setState(h, closed)
+		}
 	}
-	t.setState(from, gone)
-	defer t.setState(from, closed)
 	waiting := map[*snapshot.Budget]int{}
 	for _, m := range misfits {
 		if t.place(m.Pod, d, nil, nil) != "" {
@@ -122,6 +124,15 @@ func (t *Trial) placeAfterDeletion(misfits []Misfit, d Drain) (left []Misfit, de
 // Schedule places a pod that has no node yet, if it can.
 func (t *Trial) Schedule(pod *snapshot.Pod) bool {
 	return t.hostOf(pod) != nil || t.place(pod, Drain{}, nil, nil) == ""
+}
+
+// Expect places the pod that will come in a terminating one's place, if it can.
+func (t *Trial) Expect(terminating *snapshot.Pod) bool {
+	pod := new(*terminating)
+	pod.Node, pod.DeleteAt = "", time.Time{}
+	t.moved[pod] = nil
+	t.enrol(pod)
+	return t.Schedule(pod)
 }
 
 // Outlast returns the pods that no node could take once the roll is over, however

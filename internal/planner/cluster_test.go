@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -50,7 +51,7 @@ func (w *world) describePod(name string, args []datadriven.CmdArg) {
 	enter := func(phase corev1.PodPhase, ready corev1.ConditionStatus) func() {
 		return func() { pod.Status.Phase, pod.Status.Conditions[0].Status = phase, ready }
 	}
-	attributes{
+	all := attributes{
 		"on": &pod.Spec.NodeName, "labels": &pod.Labels, "annotations": &pod.Annotations, "spec": &pod.Spec,
 		"owner": &pod.OwnerReferences[0].Kind,
 		"deployed": func() {
@@ -76,7 +77,9 @@ func (w *world) describePod(name string, args []datadriven.CmdArg) {
 				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim},
 			}}}
 		},
-	}.set(w.t, args)
+	}
+	maps.Copy(all, podAttributes(pod))
+	all.set(w.t, args)
 }
 
 func (w *world) terminate(pod *corev1.Pod, grace time.Duration) {
@@ -89,7 +92,7 @@ func (w *world) describeBudget(name string, args []datadriven.CmdArg) {
 		b.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}}
 		return b
 	})
-	status := &b.Status
+	status, spent := &b.Status, false
 	attributes{
 		"pods": &status.ExpectedPods, "ready": &status.CurrentHealthy, "needs": &status.DesiredHealthy,
 		"spec":         &b.Spec,
@@ -102,8 +105,11 @@ func (w *world) describeBudget(name string, args []datadriven.CmdArg) {
 		"sync-failed": func(why string) {
 			status.Conditions = []metav1.Condition{{Reason: policyv1.SyncFailedReason, Message: why}}
 		},
+		"just-spent": &spent,
 	}.set(w.t, args)
-	recount(b)
+	if recount(b); spent {
+		status.DisruptionsAllowed--
+	}
 }
 
 func recount(b *policyv1.PodDisruptionBudget) {
@@ -152,7 +158,7 @@ func (w *world) describePersistentVolume(name string, args []datadriven.CmdArg) 
 			}}}}
 		}
 	}
-	attributes{"zone": pin(corev1.LabelTopologyZone), "node": pin(corev1.LabelHostname)}.set(w.t, args)
+	attributes{"zone": pin(corev1.LabelTopologyZone), "node": pin(corev1.LabelHostname), "spec": &pv.Spec}.set(w.t, args)
 }
 
 func (w *world) describeAttachment(volume string, args []datadriven.CmdArg) {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/replank/replank/api/v1alpha1"
@@ -59,14 +60,10 @@ func (d *decider) lookAhead() *outlook {
 		}
 		o.changing = nameOf(rep)
 	}
-	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(d.movers())) {
+		d.placeEvicted(o, name)
+	}
 	for _, rep := range moving {
-		for _, name := range rep.Status.Workloads {
-			for _, pod := range d.s.UnreadyPods(snapshot.ParseWorkload(name)) {
-				o.deferred = (!seen[name] && !o.Schedule(pod) && len(pod.Spread) > 0) || o.deferred
-			}
-			seen[name] = true
-		}
 		if node := lastNodeName(rep); rep.Status.Phase == v1alpha1.Draining && d.s.Node(node) != nil {
 			drain := placement.Drain{Node: node, Pods: d.needNodes(d.s.PodsOn(node)), DeletedAtOnce: true, IgnoreVolumes: d.pinsPods(node)}
 			o.deferred = o.Drain(drain).Deferred > 0 || o.deferred
@@ -74,6 +71,29 @@ func (d *decider) lookAhead() *outlook {
 	}
 	d.outlook = o
 	return o
+}
+
+// placeEvicted finds room for the pods that follow those of a workload that have been
+// evicted. Some are Pending, and some are not created until the old one has stopped.
+func (d *decider) placeEvicted(o *outlook, name string) {
+	w := snapshot.ParseWorkload(name)
+	unready := d.s.UnreadyPods(w)
+	for _, pod := range unready {
+		if !o.Schedule(pod) && len(pod.Spread) > 0 {
+			o.deferred = true
+		}
+	}
+	pods := d.s.ReadyPods(w) + len(unready)
+	for _, rep := range d.movers()[name] {
+		for _, pod := range d.s.PodsOn(lastNodeName(rep)) {
+			if pod.Workload != w || !pod.Terminating() || pods >= int(rep.Status.PodCounts[name].Ready) {
+				continue
+			}
+			if pods++; !o.Expect(pod) && len(pod.Spread) > 0 {
+				o.deferred = true
+			}
+		}
+	}
 }
 
 // inMotion returns the replacements of all rolls whose drain has begun, and whose
@@ -191,9 +211,8 @@ func (r *rollPlan) fitsNowhere(m placement.Misfit, drain placement.Drain) *wait 
 	advice := "Make room for it"
 	switch {
 	case m.Cause == placement.DrainedDomain:
-		w = waitf("SpreadHoldsDrain", "node %s cannot be drained: the topology spread of %s counts it until it is deleted, so the pods that leave it would stay Pending",
-			drain.Node, describe(m.Pod.Workload))
-		advice = "Add nodeTaintsPolicy: Honor to that constraint, or raise its maxSkew"
+		return waitf("SpreadHoldsDrain", "node %s cannot be drained: the topology spread of %s counts it until it is deleted, so the pods that leave it would stay Pending",
+			drain.Node, describe(m.Pod.Workload)).remedyf("Add nodeTaintsPolicy: Honor to that constraint, which then leaves out cordoned nodes.")
 	case r.roll.Spec.Shrink != nil:
 		advice = "Make room for it, or keep more machines"
 	case m.Cause == placement.NoLastingNode:
@@ -201,6 +220,8 @@ func (r *rollPlan) fitsNowhere(m placement.Misfit, drain placement.Drain) *wait 
 		advice = "Have the pool give its new nodes what the pod needs, since what was set on a node by hand goes with it. Or loosen the pod's constraints"
 	case drain.Later != nil:
 		advice = "Make room for it, or roll with --max-surge 1"
+	case len(m.Pod.Spread) > 0:
+		advice = "Make room for it, or have its topology spread leave out cordoned nodes with nodeTaintsPolicy: Honor"
 	}
 	return w.remedyf("%s. To evict it anyway, pass --allow-pending %s.", advice, r.s.LastingName(m.Pod))
 }

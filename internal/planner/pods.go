@@ -23,7 +23,9 @@ func Evicted(s *snapshot.Snapshot, node string) int {
 // returns reports whether a pod is one that a drain evicts, and that its
 // controller then keeps running elsewhere.
 func (d *decider) returns(pod *snapshot.Pod) bool {
-	return d.s.ClassOf(pod) == snapshot.First && pod.Owner.Kind != "" && pod.Owner.Kind != "DaemonSet" && !pod.RunsToCompletion && !pod.Terminating()
+	// A pod that another pod controls follows that one, and under another owner.
+	lasting := pod.Owner.Kind != "" && pod.Owner.Kind != "DaemonSet" && pod.Owner.Kind != "Pod"
+	return lasting && d.s.ClassOf(pod) == snapshot.First && !pod.RunsToCompletion && !pod.Terminating()
 }
 
 // hasWorkloads reports whether draining the node starts pods elsewhere.

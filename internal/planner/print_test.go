@@ -32,6 +32,9 @@ func (w *world) plan() string {
 			w.t.Errorf("the blocker %s has no remedy", f.Reason)
 		}
 	}
+	for _, c := range plan.Consents {
+		fmt.Fprintln(&out, strings.TrimSuffix(fmt.Sprintf("consent %s/%s %v %v", c.Namespace, c.Workload, c.Accept, c.Volumes), " []"))
+	}
 	return out.String()
 }
 

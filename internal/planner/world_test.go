@@ -70,6 +70,7 @@ func (w *world) read(text string) {
 		"pool": w.describePool, "node": w.describeNode, "pod": w.describePod,
 		"budget": w.describeBudget, "daemonset": w.describeDaemonSet, "pv": w.describePersistentVolume, "attachment": w.describeAttachment,
 		"storage": w.describeStorage, "member": w.describeMember, "volume": w.describeVolume,
+		"replicaset": w.describeReplicaSet, "statefulset": w.describeStatefulSet, "job": w.describeJob, "service": w.describeService, "webhook": w.describeWebhook,
 		"deployment": w.describeDeployment, "roll": w.describeRoll, "journal": w.describeJournal, "remove": w.remove,
 	}
 	for line := range strings.Lines(text) {
