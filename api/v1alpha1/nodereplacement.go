@@ -83,7 +83,8 @@ const (
 	Copying ReplacementPhase = "Copying"
 	// Draining evicts the workloads.
 	Draining ReplacementPhase = "Draining"
-	// Detaching waits for volumes to detach, then evicts the storage pods.
+	// Detaching waits for volumes to detach, for the workloads to be Ready
+	// elsewhere and for load balancers to let go, then evicts the storage pods.
 	Detaching ReplacementPhase = "Detaching"
 	// Verifying asks storage, once more, whether the machine may go.
 	Verifying ReplacementPhase = "Verifying"
