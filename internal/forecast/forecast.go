@@ -46,6 +46,7 @@ func Run(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) (Plan, er
 			roll.Spec.Targets.Nodes = append(roll.Spec.Targets.Nodes, t.Machine.ID)
 		}
 	}
+	plan.boundPeaks(s, roll)
 	if len(targets) > 0 {
 		w := newWorld(s, roll, now)
 		w.run(len(targets))
@@ -102,13 +103,12 @@ func (p *Plan) describeMigration(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll) 
 	spec, old := roll.Spec.Migration, &p.Pools[0]
 	goal := snapshot.GoalFor(roll, spec.To)
 	fresh := s.Pool(spec.To, goal)
-	p.Migration = &Migration{From: old.Name, To: spec.To, Create: fresh == nil || fresh.Err != nil, KeepOld: spec.KeepOld}
+	p.Migration = &Migration{From: old.Name, To: spec.To, Create: fresh == nil || fresh.Err != nil, KeepOld: spec.KeepOld, KeepName: spec.KeepName}
 	old.MaxSurge, old.MaxUnavailable = 0, 0
 	if !p.Migration.Create {
 		old.Goal = fresh.Goal
 		return
 	}
-	old.MaxSurge = old.Machines
 	if changes := strings.Fields(strings.Join([]string{goal.Version, goal.Image, goal.Template, goal.MachineType, string(goal.Capacity)}, " ")); len(changes) > 0 {
 		old.Goal = strings.Join(changes, " ")
 	}
@@ -119,9 +119,6 @@ func (p *Plan) order(w *world) {
 	for i := range p.Pools {
 		pool := &p.Pools[i]
 		cloud := w.pools[pool.Name]
-		if pool.PeakSurge = cloud.peakSurge; p.Migration != nil {
-			pool.PeakSurge = pool.MaxSurge
-		}
 		epochs := map[int]bool{}
 		for _, start := range cloud.starts {
 			epochs[start.epoch] = true

@@ -31,6 +31,9 @@ type Migration struct {
 	// Create means that the new pool does not exist yet.
 	Create  bool `json:"create"`
 	KeepOld bool `json:"keepOld"`
+	// KeepName means that To is a temporary pool, and that everything then moves
+	// back to a new From.
+	KeepName bool `json:"keepName"`
 }
 
 // A Pool is one pool's part of a plan.
@@ -43,7 +46,8 @@ type Pool struct {
 	// MaxSurge and MaxUnavailable are the limits, as numbers of machines.
 	MaxSurge       int `json:"maxSurge"`
 	MaxUnavailable int `json:"maxUnavailable"`
-	// PeakSurge is the most extra machines that will exist at once.
+	// PeakSurge is a bound on the extra machines that exist at once, unless a new
+	// machine fails.
 	PeakSurge int `json:"peakSurge"`
 	// Targets are in the order in which they would start.
 	Targets []Target `json:"targets"`

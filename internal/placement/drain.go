@@ -216,12 +216,15 @@ func (t *Trial) search(successor *host, objection rule, candidate func(*host) bo
 // nodeRule judges what does not depend on other pods: labels, taints, the node's
 // size, and the reach of volumes.
 func (t *Trial) nodeRule(pod *snapshot.Pod, d Drain) rule {
-	selects := newNodeSelector(pod)
+	selects, named := newNodeSelector(pod), t.s.NamedNode(pod)
 	var volumes []*snapshot.Volume
 	if !d.IgnoreVolumes {
 		volumes = t.s.VolumesOf(pod)
 	}
 	return func(h *host) string {
+		if named != "" && named != h.Name {
+			return "its template has the nodeName " + named
+		}
 		if why := cmp.Or(admits(h.Node, pod, selects), exceeds(pod, nil, h.Node)); why != "" {
 			return why
 		}

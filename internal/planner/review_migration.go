@@ -11,6 +11,7 @@ import (
 // reviewMigration finds what speaks against moving from the old pool to the new.
 func (r *reviewer) reviewMigration(old *snapshot.Pool) {
 	to := r.roll.Spec.Migration.To
+	r.reviewKeepName()
 	if reason := forbidsSurge(r.s, old); reason != "" {
 		r.blockOn(waitf("SurgeForbidden", "a migration runs both pools at once, and pool %s must not surge. %s", old.Name, reason).
 			remedyf("Replace its machines in place, with `replank roll %s --max-unavailable 1`.", old.Name))

@@ -17,7 +17,7 @@ func (w *world) describeReplicaSet(name string, args []datadriven.CmdArg) {
 	rs := object(w, "replicaset", name, func() *appsv1.ReplicaSet {
 		return &appsv1.ReplicaSet{ObjectMeta: w.namespaced(name), Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(1))}}
 	})
-	attributes{"replicas": rs.Spec.Replicas, "refused": func(why string) {
+	attributes{"replicas": rs.Spec.Replicas, "node": &rs.Spec.Template.Spec.NodeName, "refused": func(why string) {
 		rs.Status.Conditions = nil
 		if why != "" {
 			rs.Status.Conditions = []appsv1.ReplicaSetCondition{{Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Message: why}}

@@ -44,12 +44,14 @@ func workloadAbove(owner Workload, labels map[string]string) Workload {
 type replicaSet struct {
 	workload Workload
 	replicas int
+	// node is set if the pod template names one, which bypasses the scheduler.
+	node string
 	// failure is the controller's reason for not creating a pod.
 	failure string
 }
 
 func (s *Snapshot) putReplicaSet(rs *appsv1.ReplicaSet) {
-	set := replicaSet{replicas: int(ptr.Deref(rs.Spec.Replicas, 1))}
+	set := replicaSet{replicas: int(ptr.Deref(rs.Spec.Replicas, 1)), node: rs.Spec.Template.Spec.NodeName}
 	for _, c := range rs.Status.Conditions {
 		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue {
 			set.failure = c.Message
@@ -80,6 +82,14 @@ func (s *Snapshot) Above(controller Workload) Workload {
 		return set.workload
 	}
 	return controller
+}
+
+// NamedNode returns the node that the template of the pod's controller names, if any.
+func (s *Snapshot) NamedNode(p *Pod) string {
+	if set := s.sets[p.Owner]; set != nil {
+		return set.node
+	}
+	return ""
 }
 
 // Wanted returns how many pods a workload wants now. That is not known of a

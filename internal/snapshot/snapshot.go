@@ -148,7 +148,7 @@ func (s *Snapshot) Put(obj runtime.Object) {
 	case *appsv1.ReplicaSet:
 		s.putReplicaSet(o)
 	case *appsv1.StatefulSet:
-		s.putSet("StatefulSet", &o.ObjectMeta, replicaSet{replicas: int(ptr.Deref(o.Spec.Replicas, 1))})
+		s.putSet("StatefulSet", &o.ObjectMeta, replicaSet{replicas: int(ptr.Deref(o.Spec.Replicas, 1)), node: o.Spec.Template.Spec.NodeName})
 	case *batchv1.Job:
 		s.jobs[jobKey(o)] = newJob(o)
 	case *corev1.Service:

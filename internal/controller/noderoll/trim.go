@@ -22,13 +22,17 @@ func Trim(obj any) (any, error) {
 		o.Spec.Template, o.Status.Conditions = corev1.PodTemplateSpec{}, nil
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 	case *appsv1.ReplicaSet:
-		o.Spec, o.Annotations = appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas}, nil
+		o.Spec, o.Annotations = appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas, Template: onlyNode(&o.Spec.Template)}, nil
 	case *appsv1.StatefulSet:
-		o.Spec, o.Annotations = appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas}, nil
+		o.Spec, o.Annotations = appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas, Template: onlyNode(&o.Spec.Template)}, nil
 	case *batchv1.Job:
 		o.Spec.Template, o.Annotations = corev1.PodTemplateSpec{}, nil
 	case *corev1.Service:
 		delete(o.Annotations, corev1.LastAppliedConfigAnnotation)
 	}
 	return cache.TransformStripManagedFields()(obj)
+}
+
+func onlyNode(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: template.Spec.NodeName}}
 }
