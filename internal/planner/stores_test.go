@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/replank/replank/internal/finding"
@@ -36,6 +37,12 @@ func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 	attributes{
 		"unreadable": &s.failure, "unseen": &s.unseen, "refuses-stop": &s.StopRefusal, "patience": &s.Patience,
 		"copy-rate": &s.CopyRate,
+		"crowded": func(pods string) {
+			s.Crowded = nil
+			for _, pod := range words(pods) {
+				s.Crowded = append(s.Crowded, types.NamespacedName{Namespace: namespace, Name: pod})
+			}
+		},
 		"alarm":     func(codes string) { s.Alarms = alarms(codes, false) },
 		"transient": func(codes string) { s.Alarms = alarms(codes, true) },
 		"warning": func(message string) {
@@ -44,8 +51,10 @@ func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 	}.set(w.t, args)
 }
 
+func words(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
+
 func alarms(codes string, transient bool) (alarms []storage.Alarm) {
-	for _, code := range strings.Fields(strings.ReplaceAll(codes, ",", " ")) {
+	for _, code := range words(codes) {
 		alarms = append(alarms, storage.Alarm{Code: code, Message: "its words", Transient: transient})
 	}
 	return alarms

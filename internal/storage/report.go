@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/replank/replank/internal/finding"
 )
 
@@ -35,6 +37,9 @@ type Report struct {
 	// Unplaceable holds, by node name, a copy that would go offline with the node
 	// and that no other node could run at present.
 	Unplaceable map[string]Unplaceable
+	// Crowded holds the pods that serve a Kept copy on the same node as another copy
+	// of that volume. The volume serves on if any one of them is evicted.
+	Crowded []types.NamespacedName
 	// Patience is how long the system may rightly take to react to a node that
 	// stopped or died. No deadline of a step that waits for that is shorter.
 	Patience time.Duration

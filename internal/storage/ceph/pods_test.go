@@ -1,6 +1,7 @@
 package ceph
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -63,5 +64,24 @@ func TestExternalClusterHasPodsOfItsOwn(t *testing.T) {
 	b.patchCluster(`{"spec":{"external":{"enable":true}}}`)
 	if r := b.read(); !owns(t, r, namespace, "app=rook-ceph-operator") {
 		t.Errorf("the operator is not among %v", r.Pods)
+	}
+}
+
+func TestPortableOSDsThatShareANodeAndDataAreCrowded(t *testing.T) {
+	for name, test := range map[string]struct {
+		node, minSize int
+		want          string
+	}{
+		"beside an OSD with the same groups":   {node: 1, minSize: 2, want: "[rook-ceph/osd-0 rook-ceph/osd-1]"},
+		"beside one with other groups":         {node: 4, minSize: 2, want: "[]"},
+		"in a pool that cannot spare one copy": {node: 1, minSize: 3, want: "[]"},
+	} {
+		b := newBed(t, portableClaim)
+		b.ceph.pools[0]["min_size"] = test.minSize
+		b.evict("osd-0")
+		b.addPod(named("osd-0"), test.node, map[string]string{"app": osdApp, osdIDLabel: "0"})
+		if got := fmt.Sprint(b.read().Crowded); got != test.want {
+			t.Errorf("%s: crowded are %s, want %s", name, got, test.want)
+		}
 	}
 }

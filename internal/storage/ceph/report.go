@@ -44,7 +44,7 @@ func (c *cluster) report(ctx context.Context, stopping sets.Set[string]) (storag
 	}
 
 	r := storage.Report{
-		Members: map[string]storage.Member{}, Alarms: c.alarms(), Findings: c.findings(),
+		Members: map[string]storage.Member{}, Alarms: c.alarms(), Findings: c.findings(), Crowded: c.crowded(),
 		Pods:        append(podSelectors(c.object.Namespace), c.foundSelectors(c.object.Namespace)...),
 		StopRefusal: cmp.Or(monRefusal, osdRefusal), Unplaceable: c.unplaceableMonitors(stopping), Patience: c.object.Spec.failoverTime(),
 	}
