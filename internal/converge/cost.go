@@ -89,6 +89,9 @@ func (s *Session) poolCost(ctx context.Context, d *draft, cloud clouds.Cloud) er
 	if d.Unlabelled = p.Unlabelled > 0; d.Unlabelled && !d.Differs() {
 		d.note(finding.Warning, "NodesUnlabelled", "some of its nodes lack the labels that replank derives, such as "+v1alpha1.PoolLabel, "Applying adds them.")
 	}
+	if offer := p.Offer; offer != nil {
+		d.note(finding.Warning, offer.Reason, offer.Message, offer.Remedy)
+	}
 	if why := p.Stalled; why != nil {
 		// The edit is sound, and is applied as far as it goes.
 		d.note(finding.Warning, why.Reason, why.Message, why.Remedy)

@@ -41,7 +41,7 @@ func (p *plan) locate() (name string, h *hold) {
 	name = p.query.Pool
 	if p.live = p.Sight.Pool; p.live != nil {
 		name = p.live.Name
-	} else if heirs := p.query.Heirs(p.Provider, p.Sight.Names); len(heirs) > 1 {
+	} else if heirs := p.query.Heirs(p.Sight.Names); len(heirs) > 1 {
 		return name, invalidf("AmbiguousPool", "pool %s is gone, and migrations of it have left several: %s", name, strings.Join(heirs, ", ")).
 			remedyf("Declare the one that you mean, by spec.pool, in a new WorkerPool.")
 	}

@@ -1,12 +1,15 @@
 package poolplan
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/provider"
 )
 
 // rename has the cloud show the pool under another name, with its goal.
@@ -117,4 +120,60 @@ func TestATemporaryNameFitsWhereThePoolsOwnDoes(t *testing.T) {
 			t.Errorf("%s goes through %s, want %s", pool, got, want)
 		}
 	}
+}
+
+func offered(w *world) {
+	w.pool.Offer = &provider.Offer{Goal: provider.Goal{Version: "1.34", Image: "newer"}, Summary: "the cloud offers a newer image"}
+}
+
+func TestANewerImageIsReportedAndBroughtOnlyWhenAsked(t *testing.T) {
+	w := newWorld(t, spec{})
+	offered(w)
+	w.want("Unchanged")
+	w.edit(func(s *spec) { s.Version = "1.34" })
+	w.want("Unchanged")
+	ready := meta.FindStatusCondition(w.Declared.Status.Conditions, v1alpha1.ConditionReady)
+	if !strings.Contains(ready.Message, "3 outdated; the cloud offers a newer image") || Decide(w.Facts).Preview.Offer == nil {
+		t.Errorf("it says %q", ready.Message)
+	}
+	w.edit(func(s *spec) { s.Retries, s.KeepName = 1, new(false) })
+	if w.want("Migrating", "migrate"); w.lastRoll().Spec.Goal.Image != "newer" || w.lastRoll().Spec.Migration.KeepName {
+		t.Errorf("the roll is %+v", w.lastRoll().Spec)
+	}
+	w.succeed()
+	w.pool.Offer = nil
+	w.want("Updated")
+	offered(w)
+	w.want("Updated")
+}
+
+func TestAPoolThatRollsItselfMigratesToANewerImageUnderItsName(t *testing.T) {
+	for name, c := range map[string]struct {
+		then   func(*world)
+		reason string
+		effect []string
+	}{
+		"it is aborted":         {func(w *world) { w.lastRoll().Status.Phase = v1alpha1.RollAborted }, "RollAborted!", nil},
+		"the offer outlasts it": {(*world).succeed, "RollIncomplete!", nil},
+		"the goal changes":      {func(w *world) { w.edit(func(s *spec) { s.Image = "old" }) }, "AbortingRoll", []string{"abort"}},
+		"it is only to report":  {func(w *world) { w.edit(func(s *spec) { s.Outdated = "" }) }, "AbortingRoll", []string{"abort"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, spec{Version: "1.34", Outdated: v1alpha1.OutdatedRoll})
+			offered(w)
+			if w.want("Migrating", "migrate"); w.lastRoll().Spec.Goal.Image != "newer" || !w.lastRoll().Spec.Migration.KeepName {
+				t.Errorf("the roll is %+v", w.lastRoll().Spec)
+			}
+			c.then(w)
+			w.want(c.reason, c.effect...)
+		})
+	}
+}
+
+func TestAPoolThatRollsItselfIsNotReadyWhileTheOfferIsUnknown(t *testing.T) {
+	w := newWorld(t, spec{})
+	w.pool.OfferUnknown = "denied"
+	w.want("Unchanged")
+	w.edit(func(s *spec) { s.Outdated = v1alpha1.OutdatedRoll })
+	w.want("NewestImageUnknown!")
 }

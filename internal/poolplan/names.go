@@ -50,11 +50,12 @@ func TemporaryName(pool string) string {
 }
 
 // Heirs returns those of the cluster's pools that a migration of this one made.
-func (q Query) Heirs(providerName string, names []string) []string {
+// It tries AKS's names too, since a pool that is gone does not tell its provider.
+func (q Query) Heirs(names []string) []string {
 	if slices.Contains(names, q.Next) {
 		return []string{q.Next}
 	}
-	return slices.DeleteFunc(Successors(providerName, q.Declared), func(name string) bool { return !slices.Contains(names, name) })
+	return slices.DeleteFunc(slices.Concat(Successors("", q.Declared), Successors("aks", q.Declared)), func(name string) bool { return !slices.Contains(names, name) })
 }
 
 // nextName returns the first free name after the present one, if there is any.

@@ -36,6 +36,9 @@ func (p *plan) observe() {
 			name, why = node.Name, cmp.Or(why, window.Overage(p.spec.Policy, node.CreationTimestamp.Time, p.Now))
 			p.observeNode(node, m)
 		}
+		if offer := p.live.Offer; offer != nil {
+			why = cmp.Or(why, offer.Summary)
+		}
 		if why != "" {
 			s.Outdated++
 			s.OutdatedMachines = append(s.OutdatedMachines, v1alpha1.NodeNote{Name: name, Message: why})

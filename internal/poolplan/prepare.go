@@ -82,7 +82,10 @@ func (p *plan) acceptGoal() {
 	case *accepted.Goal == goal:
 	case goal == v1alpha1.Goal{}:
 		p.status.RollDue = false
-	case differs(p.live) || asksAnew(*accepted.Goal, goal):
+	case differs(p.live):
+		p.status.RollDue = true
+	case asksAnew(*accepted.Goal, goal) && (p.live.Offer == nil || slices.ContainsFunc(p.live.Machines, isOutdated)):
+		// Writing down the version that a pool has does not ask for a newer image.
 		p.status.RollDue = true
 	}
 	accepted.Goal, accepted.Retries = &goal, p.spec.Retries
@@ -103,6 +106,8 @@ func (p *plan) shrinkFellShort() bool {
 
 // differs reports whether the pool itself lacks the goal, whatever its machines run.
 func differs(pool *provider.Pool) bool { return pool.GoalPending || pool.NeedsNewPool != "" }
+
+func isOutdated(m provider.Machine) bool { return m.Outdated != "" }
 
 // asksAnew reports whether an edit asks for something, though the pool itself
 // has the goal already. Writing down what was left out does not, except for the
@@ -134,12 +139,15 @@ func (p *plan) prepare() {
 // chooseWay picks the cheapest way to the goal that was asked for.
 func (p *plan) chooseWay() {
 	c, outdated := p.change, int(p.status.Outdated)
+	due := outdated > 0 && (p.status.RollDue || p.spec.Outdated == v1alpha1.OutdatedRoll)
 	switch {
 	case (p.live.NeedsNewPool != "" || p.misnamed()) && p.status.RollDue:
 		c.goal, c.replaced = v1alpha1.WayMigrate, c.from
 	case p.live.NeedsNewPool != "" || p.misnamed():
 		c.drifted = true
-	case outdated > 0 && (p.status.RollDue || p.spec.Outdated == v1alpha1.OutdatedRoll):
+	case due && p.live.Offer != nil:
+		c.goal, c.replaced, c.offer = v1alpha1.WayMigrate, c.from, &p.live.Offer.Goal
+	case due:
 		c.goal, c.replaced = v1alpha1.WayRoll, outdated
 	case outdated > 0:
 		// Without a roll's precautions, a new template may have the cloud replace them.

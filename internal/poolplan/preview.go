@@ -28,6 +28,8 @@ type Preview struct {
 	Invalid *v1alpha1.Explanation `json:"invalid,omitempty"`
 	Stalled *v1alpha1.Explanation `json:"stalled,omitempty"`
 	Waiting *v1alpha1.Explanation `json:"waiting,omitempty"`
+	// Offer is what is known of a newer image that the pool would not get.
+	Offer *v1alpha1.Explanation `json:"offer,omitempty"`
 	// Roll is the first NodeRoll that it would start.
 	Roll *v1alpha1.NodeRollSpec `json:"roll,omitempty"`
 	// Summary is a sentence such as "relabels 12 nodes, replaces none".
@@ -68,7 +70,7 @@ func (p *plan) preview(h *hold) Preview {
 		if c.replaced > 0 {
 			preview.Outdated = 0
 		}
-		preview.Roll = p.firstRoll()
+		preview.Roll, preview.Offer = p.firstRoll(), p.offerNote()
 		if h == nil || !h.stalled {
 			// The first step may be one that can be taken, and a later one not.
 			h = first(p.obstacle(), p.failedNodes(), h)

@@ -60,6 +60,9 @@ func (p *plan) outcome() (reason, message string) {
 	if s.Outdated > 0 {
 		message += fmt.Sprintf(", %d outdated", s.Outdated)
 	}
+	if note := p.offerNote(); note != nil {
+		message = strings.TrimSpace(fmt.Sprintf("%s; %.*s. %s", message, maxMessage, note.Message, note.Remedy))
+	}
 	return reason, message
 }
 

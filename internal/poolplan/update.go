@@ -60,7 +60,7 @@ func (p *plan) obstacle() *hold {
 		return p.refusal(*roll)
 	}
 	if !p.change.drifted {
-		return nil
+		return p.offerUnknown()
 	}
 	return stallf("Drifted", "pool %s has been changed and is no longer as declared: %s", p.status.Pool, p.drift()).
 		remedyf("Declare it as it is now, or raise spec.retries to have its machines replaced.")

@@ -122,6 +122,8 @@ func (p *plan) validateLive(name string) *hold {
 		return invalidf("InvalidGoal", "%s", p.Sight.Rejected)
 	case model.Unsupported != "":
 		return invalidf("Unsupported", "%s", model.Unsupported)
+	case model.Uncopyable != "" && p.roll == nil && (p.live == nil || p.live.NeedsNewPool != ""):
+		return invalidf("Unsupported", "%s", model.Uncopyable)
 	case p.spec.MaxPrice != "" && goal.Capacity == v1alpha1.OnDemand:
 		return invalidf(reasonInvalidSpec, "maxPrice is for Spot capacity, and pool %s is on demand", name).remedyf("Set capacity to Spot.")
 	case p.spec.Size == nil:

@@ -37,8 +37,9 @@ const (
 	fieldManager = "replank-worker-pool"
 	// soon is when to decide again while an answer is awaited, and watchPause how
 	// often the cloud is asked while it works for us.
-	soon       = 500 * time.Millisecond
-	watchPause = 3 * time.Second
+	soon          = 500 * time.Millisecond
+	watchPause    = 3 * time.Second
+	providerPause = 5 * time.Second
 )
 
 // Options configure the controller.
@@ -139,6 +140,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case d.Watch:
 		r.reads.demand(request.Name, time.Now().Add(-watchPause))
 		return reconcile.Result{RequeueAfter: watchPause / 2}, nil
+	case facts.Sight == nil && facts.Declared.Spec.NodeSelector == nil:
+		// Its provider is not there, and no event tells when it is.
+		return reconcile.Result{RequeueAfter: providerPause}, nil
 	case facts.Attempt.RetryAt.After(facts.Now):
 		return reconcile.Result{RequeueAfter: facts.Attempt.RetryAt.Sub(facts.Now)}, nil
 	}
@@ -146,14 +150,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *reconciler) decide(ctx context.Context, reader client.Reader, name string) (poolplan.Facts, poolplan.Decision, error) {
-	f := poolplan.Facts{Declared: &v1alpha1.WorkerPool{}, Provider: r.opts.Cloud.Name, Serves: r.opts.Mine, CallTimeout: r.opts.CallTimeout}
+	f := poolplan.Facts{Declared: &v1alpha1.WorkerPool{}, Serves: r.opts.Mine, CallTimeout: r.opts.CallTimeout}
 	if err := reader.Get(ctx, client.ObjectKey{Name: name}, f.Declared); err != nil {
 		return f, poolplan.Decision{}, err
 	}
 	if err := listDeclared(ctx, reader, &f); err != nil {
 		return f, poolplan.Decision{}, err
 	}
-	f.Failures = r.labeller.failures()
+	f.Provider, f.Failures = providerOf(r.opts.Cloud, f.Declared), r.labeller.failures()
 	var nodes corev1.NodeList
 	if err := r.api.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return f, poolplan.Decision{}, err
@@ -161,6 +165,8 @@ func (r *reconciler) decide(ctx context.Context, reader client.Reader, name stri
 	f.Nodes, f.AskedAt = nodes.Items, r.askedAt(f)
 	if query, needed := poolplan.QueryOf(f); needed {
 		f.Sight = r.reads.follow(name, query)
+		// The read that has just answered may be the first to show the pool's provider.
+		f.Provider = providerOf(r.opts.Cloud, f.Declared)
 	} else {
 		r.reads.stop(name)
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/replank/replank/internal/nodelabels"
 	"github.com/replank/replank/internal/poolplan"
 	"github.com/replank/replank/internal/provider"
-	"github.com/replank/replank/internal/provider/aws"
-	"github.com/replank/replank/internal/provider/clouds"
-	"github.com/replank/replank/internal/provider/google"
 )
 
 const (
@@ -122,14 +119,12 @@ func (l *labeller) wanted(node *corev1.Node, pools []v1alpha1.WorkerPool) (*v1al
 // named returns the WorkerPool whose pool the node itself names, so that a new
 // node need not wait for the cloud.
 func (l *labeller) named(node *corev1.Node, pools []v1alpha1.WorkerPool) *v1alpha1.WorkerPool {
-	cloud := l.pools.opts.Cloud.Name
-	// The nodes of plain groups give only a hint.
-	if len(pools) == 0 || cloud == "" || cloud == aws.ASGName || cloud == google.MIGName {
+	if len(pools) == 0 {
 		return nil
 	}
-	sketch, _ := clouds.Sketch([]corev1.Node{*node}, clouds.Options{Provider: cloud}) // it fails for a node that names none
+	name := l.pools.opts.Cloud.PoolOf(node)
 	for i := range pools {
-		if s := pools[i].Status; s.Accepted != nil && len(sketch) == 1 && sketch[0].Name != "" && (sketch[0].Name == s.Pool || sketch[0].Name == s.NextPool) {
+		if s := pools[i].Status; s.Accepted != nil && name != "" && (name == s.Pool || name == s.NextPool) {
 			return &pools[i]
 		}
 	}

@@ -34,6 +34,12 @@ func listDeclared(ctx context.Context, reader client.Reader, f *poolplan.Facts) 
 	return nil
 }
 
+// providerOf names the provider of a declared pool, as far as the reads so far
+// tell. A cluster may have several, and may gain one while the operator runs.
+func providerOf(cloud clouds.Cloud, pool *v1alpha1.WorkerPool) string {
+	return cloud.NameFor(pool.Spec.Provider, pool.Status.Pool, pool.DeclaredPool(), pool.Spec.Like)
+}
+
 // look answers a query. For a pool that is there and stays, that is one read.
 func look(ctx context.Context, cloud clouds.Cloud, q poolplan.Query, serverVersion string) *poolplan.Sight {
 	l := looker{cloud: cloud, query: q, sight: &poolplan.Sight{AsOf: time.Now(), ServerVersion: serverVersion}}
@@ -59,13 +65,13 @@ func (l looker) fill(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.Pool != nil && s.Pool.NeedsNewPool == "" && (!q.KeepName || q.Pool == q.Declared) {
+	if s.Pool != nil && s.Pool.NeedsNewPool == "" && s.Pool.Offer == nil && (!q.KeepName || q.Pool == q.Declared) {
 		return nil
 	}
 	if s.Names, err = l.cloud.Pools(ctx); err != nil || s.Pool != nil {
 		return err
 	}
-	switch heirs := q.Heirs(l.cloud.Name, s.Names); {
+	switch heirs := q.Heirs(s.Names); {
 	case len(heirs) == 1:
 		if s.Pool, err = l.judge(ctx, heirs[0]); err == nil && s.Pool == nil {
 			err = fmt.Errorf("the cloud lists pool %s, and does not find it", heirs[0])

@@ -18,7 +18,7 @@ import (
 // Preview says what applying a declaration would cost. It only reads, and needs
 // no CRDs. The error is a cluster or a cloud that cannot be read.
 func Preview(ctx context.Context, reader client.Reader, cloud clouds.Cloud, serverVersion string, declared *v1alpha1.WorkerPool) (poolplan.Preview, error) {
-	f := poolplan.Facts{Provider: cloud.Name, Failures: map[string]string{}}
+	f := poolplan.Facts{Failures: map[string]string{}}
 	if err := listDeclared(ctx, reader, &f); err != nil {
 		return poolplan.Preview{}, err
 	}
@@ -39,13 +39,14 @@ func Preview(ctx context.Context, reader client.Reader, cloud clouds.Cloud, serv
 	}
 	f.Declared.Spec = declared.Spec
 	f.Declared.Generation++
+	f.Provider = providerOf(cloud, f.Declared)
 
 	if query, needed := poolplan.QueryOf(f); needed {
 		if f.Sight = look(ctx, cloud, query, serverVersion); f.Sight.Err != nil {
 			return poolplan.Preview{}, fmt.Errorf("read pool %s: %w", query.Pool, f.Sight.Err)
 		}
 	}
-	f.Now = time.Now()
+	f.Provider, f.Now = providerOf(cloud, f.Declared), time.Now()
 	d := poolplan.Decide(f)
 	for node, want := range d.Evicting {
 		pods, err := podsOn(ctx, reader, node)
