@@ -103,7 +103,7 @@ func (p *planPage) change(c change.Change) {
 	inner.findings(findings, finding.Warning, "Warnings", caution)
 	inner.findings(findings, finding.Unchecked, "Unchecked", caution)
 	if inner.folded {
-		inner.add(p.paint(faint, "Long lists are folded. `replank diff -o yaml` shows everything."))
+		inner.add(p.paint(faint, "Long lists are folded. With -o yaml, `replank diff` shows everything."))
 	}
 	p.gap()
 	for _, line := range inner.lines {

@@ -33,7 +33,7 @@ func Plan(plan forecast.Plan, style Style) string {
 	warnings := p.findings(plan.Findings, finding.Warning, "Warnings", caution)
 	unchecked := p.findings(plan.Findings, finding.Unchecked, "Unchecked", caution)
 	if p.folded {
-		p.add(p.paint(faint, "Long lists are folded. `replank plan -o yaml` shows everything."))
+		p.add(p.paint(faint, "Long lists are folded. With -o yaml, `replank plan` shows everything."))
 	}
 
 	var caveats []string

@@ -124,6 +124,10 @@ func (s Style) driver(v rollclient.View, self string, now time.Time) []string {
 	switch holder := v.Lease.Holder(now); {
 	case v.Lease.Err != nil:
 		return s.hang("", caution, "It is not known who holds the Lease: "+v.Lease.Err.Error())
+	case holder == "" && self != "" && v.Dormant() != nil:
+		return s.hang("", faint, "This process takes the Lease when the roll may go on. Ctrl-C pauses the roll.")
+	case holder == "" && v.Dormant() != nil:
+		return s.hang("", caution, fmt.Sprintf("No operator runs, so the roll goes on only if a command still waits for it. `replank resume %s` does.", v.Roll.Name))
 	case holder == "" && self != "":
 		return s.hang("", faint, "Taking the Lease.")
 	case holder == "" && v.AtRest():

@@ -16,6 +16,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/replank/replank/internal/cluster"
+	"github.com/replank/replank/internal/version"
 )
 
 // Env is all that the commands know of the process.
@@ -84,6 +85,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Replace the machines under a running Kubernetes cluster without losing data",
 		Example: `  replank plan workers    # see what would happen, and change nothing
   replank roll workers    # replace the outdated machines`,
+		Version:       version.Current().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {
@@ -102,6 +104,9 @@ func (a *app) rootCommand() *cobra.Command {
 	if strings.HasPrefix(filepath.Base(a.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl replank"}
 	}
+	root.SetVersionTemplate(versionLine())
+	root.SetGlobalNormalizationFunc(acceptPlurals)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.Err)
@@ -110,8 +115,8 @@ func (a *app) rootCommand() *cobra.Command {
 	a.kubeconfig.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "print the controller's logs, and lines in place of the live board")
 
-	root.AddCommand(a.planCommand(), a.rollCommand(), a.migrateCommand(), a.statusCommand(), a.pauseCommand(), a.resumeCommand(),
-		a.abortCommand(), a.reportCommand(), a.inventoryCommand(), a.diffCommand(), a.applyCommand(),
+	root.AddCommand(a.planCommand(), a.rollCommand(), a.migrateCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
+		a.resumeCommand(), a.abortCommand(), a.reportCommand(), a.inventoryCommand(), a.diffCommand(), a.applyCommand(),
 		a.installCommand(), a.operatorCommand(), a.agentCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
@@ -155,4 +160,9 @@ func (a *app) connect(ctx context.Context) (*cluster.Cluster, error) {
 // say prints one line of progress.
 func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.Err, clean(fmt.Sprintf(format, args...)))
+}
+
+// note is say for a paragraph, which is wrapped to the terminal.
+func (a *app) note(format string, args ...any) {
+	fmt.Fprint(a.Err, a.style(a.Err).Paragraph(fmt.Sprintf(format, args...)))
 }

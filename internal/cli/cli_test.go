@@ -69,23 +69,31 @@ func TestWrongUsageExits2WithOneLine(t *testing.T) {
 	// A command line that is wrongly accepted then fails, and reaches no cluster.
 	nowhere := "--kubeconfig=" + filepath.Join(t.TempDir(), "missing")
 	for line, want := range map[string]string{
-		"rol":                         "Did you mean this? roll",
-		"plan":                        "name at least one pool",
-		"plan w --surge 1":            "unknown flag: --surge",
-		"plan w --max-surge -1":       "use a number from 0",
-		"plan w --max-surge 101%":     "0% to 100%",
-		"plan w --canary 1.5":         "whole number",
-		"plan w --soak 5":             "with its unit",
-		"plan w --step-timeout 0":     "at least",
-		"plan w --from=":              "--from needs",
-		"plan w -o xml":               "json or yaml",
-		"roll w --all --node a":       "not both",
-		"roll w --node=":              "use the form NAME",
-		"roll w --allow-pod cart":     "NAMESPACE/NAME",
-		"roll w --lease-duration 1ms": "at least 1s",
-		"status a b":                  "at most 1",
-		"install":                     "--crds",
-		"completion csh":              `"csh"`,
+		"rol":                               "Did you mean this? roll",
+		"plan":                              "name at least one pool",
+		"plan w --surge 1":                  "unknown flag: --surge",
+		"plan w --max-surg 1":               "Did you mean --max-surge?",
+		"plan w --unavailable 1":            "Did you mean --max-unavailable?",
+		"plan w --dry-run":                  "never changes anything",
+		"apply --dry-run":                   "`replank diff`",
+		"resume --node a":                   "pass the flag to `replank roll`",
+		"roll w --all --nodes a":            "not both",
+		"plan w --now --window 01:00-02:00": "not both",
+		"history":                           "Did you mean this? list",
+		"plan w --max-surge -1":             "use a number from 0",
+		"plan w --max-surge 101%":           "0% to 100%",
+		"plan w --canary 1.5":               "whole number",
+		"plan w --soak 5":                   "with its unit",
+		"plan w --step-timeout 0":           "at least",
+		"plan w --from=":                    "--from needs",
+		"plan w -o xml":                     "json or yaml",
+		"roll w --all --node a":             "not both",
+		"roll w --node=":                    "use the form NAME",
+		"roll w --allow-pod cart":           "NAMESPACE/NAME",
+		"roll w --lease-duration 1ms":       "at least 1s",
+		"status a b":                        "at most 1",
+		"install":                           "--crds",
+		"completion csh":                    `"csh"`,
 	} {
 		t.Run(line, func(t *testing.T) { run(append(strings.Fields(line), nowhere)...).wantError(t, exitUsage, want) })
 	}
@@ -163,5 +171,11 @@ func TestNoTerminalIsNoConsent(t *testing.T) {
 func TestHelpOfThePluginSaysKubectl(t *testing.T) {
 	if got := runWith(nil, "/bin/kubectl-replank", "plan", "--help"); got.code != exitOK || !strings.Contains(got.stdout, "kubectl replank plan POOL...") {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestVersionFlagPrintsWhatTheCommandDoes(t *testing.T) {
+	if got, want := run("--version"), run("version"); got != want || got.code != exitOK {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

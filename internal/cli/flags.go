@@ -98,9 +98,17 @@ func setFlag(into *[]string, kind string) pflag.Value {
 
 // A request is a roll as the command line asks for it.
 type request struct {
-	spec v1alpha1.NodeRollSpec
-	// filed is the policy that --policy read.
-	filed v1alpha1.RollPolicy
+	// spec is the whole roll. given is the part of it that the flags and --policy
+	// gave, and is set once the rest has been taken from a WorkerPool.
+	spec, given v1alpha1.NodeRollSpec
+	// filed is the policy that --policy read from policyPath.
+	filed      v1alpha1.RollPolicy
+	policyPath string
+	// from is the dump to plan from, if any.
+	from                                string
+	ignoreWorkerPool, workerPoolsUnread bool
+	// nodeHint asks about a --node that resembles a node's name, and is none.
+	nodeHint string
 	// uncapped means that --max-parallel 0 was given.
 	uncapped bool
 	// now means that no maintenance window applies.
@@ -131,6 +139,7 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	}}, "capacity", "how new machines are bought (default as the pool's own)")
 	flags.StringVar(&goal.MaxPrice, "max-price", "", "most to pay for an hour of a spot machine (default the pool's own)")
 	r.addPolicyFlags(flags)
+	flags.BoolVar(&r.ignoreWorkerPool, "ignore-workerpool", false, "do not start from the limits, consents, windows and goal of the pool's WorkerPool")
 	r.cloud.AddFlags(flags)
 }
 
@@ -154,6 +163,7 @@ func (r *request) addPolicyFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.now, "now", false, "start at once, whatever maintenance windows the roll, --policy or the WorkerPool has")
 	flags.Var(setFlag(&policy.IgnoreHealthChecks, "CODE"), "ignore-health-check", "health check of the storage system that holds nothing up (repeatable)")
 	flags.Var(checked{"FILE", func(path string) (err error) {
+		r.policyPath = path
 		r.filed, err = readPolicy(path)
 		return err
 	}}, "policy", "a NodeRoll's spec.policy, such as your own checks; flags override it")

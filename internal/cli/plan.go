@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/blocking"
@@ -12,20 +13,21 @@ import (
 	"github.com/replank/replank/internal/cluster"
 	"github.com/replank/replank/internal/drive"
 	"github.com/replank/replank/internal/dump"
+	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/forecast"
 	"github.com/replank/replank/internal/survey"
 )
 
 func (a *app) planCommand() *cobra.Command {
 	var r request
-	var from string
 	var migration v1alpha1.Migration
 	cmd := &cobra.Command{
 		Use:   "plan POOL...",
 		Short: "Show what a roll would do, and change nothing",
 		Long: `Show what a roll would do: the order, what moves together, the peak of extra
 machines, and every blocker with its remedy. It changes nothing and needs nothing
-installed. It exits 3 if the roll is blocked.`,
+installed. It starts from the pool's WorkerPool, if there is one. It exits 3 if
+the roll is blocked.`,
 		Example: `  replank plan workers --max-surge 6
   replank plan workers -o policy > policy.yaml    # with the consents that the plan lacks
   ` + survey.DumpCommand + ` | replank plan workers --from -`,
@@ -37,20 +39,13 @@ installed. It exits 3 if the roll is blocked.`,
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if from == "" && cmd.Flags().Changed("from") {
+			if r.from == "" && cmd.Flags().Changed("from") {
 				return usage("--from needs a file, a folder, or - for standard input")
 			}
-			plan, err := a.plan(cmd.Context(), r, from)
-			if err != nil {
-				return err
-			}
-			if a.output == policyFormat {
-				return a.printPolicy(plan, r.spec.Policy)
-			}
-			return a.printPlan(plan, plan)
+			return a.runPlan(cmd.Context(), r)
 		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "plan offline from a `DUMP` of kubectl get -o yaml or json: a file, a folder or -")
+	cmd.Flags().StringVar(&r.from, "from", "", "plan offline from a `DUMP`: kubectl's output, a must-gather or a support bundle, as a file, a folder, an archive or -")
 	cmd.Flags().StringVar(&migration.To, "migrate-to", "", "plan a migration to this `POOL`")
 	addMigrationFlags(cmd.Flags(), &migration)
 	r.addTargetFlags(cmd.Flags())
@@ -59,42 +54,89 @@ installed. It exits 3 if the roll is blocked.`,
 	return cmd
 }
 
+// runPlan is the command plan, and what --dry-run makes of roll and migrate.
+func (a *app) runPlan(ctx context.Context, r request) error {
+	makePlan := a.planCluster
+	if r.from != "" {
+		makePlan = a.planDump
+	}
+	p, err := makePlan(ctx, r)
+	if err != nil {
+		return err
+	}
+	if a.output == policyFormat {
+		return a.printPolicy(p.Plan, p.request.spec.Policy)
+	}
+	return a.printPlan(p.request, p.Plan, p.Plan)
+}
+
 // printPlan ends a command with a plan. data is what -o prints for it.
-func (a *app) printPlan(plan forecast.Plan, data any) error {
-	if err := a.print(data, board.Plan(plan, a.style(a.Out))); err != nil || !plan.Blocked {
+func (a *app) printPlan(r request, plan forecast.Plan, data any) error {
+	page := board.Plan(plan, a.style(a.Out))
+	if len(plan.Consents) > 0 {
+		page += "\n" + policyAdvice(r)
+	}
+	if err := a.print(data, page); err != nil || !plan.Blocked {
 		return err
 	}
 	return exitCode(exitBlocked)
 }
 
-func (a *app) plan(ctx context.Context, r request, from string) (forecast.Plan, error) {
-	if from != "" {
-		return blocking.Call(ctx, func() (forecast.Plan, error) { return a.planOffline(ctx, r, from) })
-	}
-	c, err := a.connect(ctx)
-	if err != nil {
-		return forecast.Plan{}, err
-	}
-	planned, err := a.planLive(ctx, c, r)
-	return planned.Plan, err
+// planned is a plan, with the resolved request that it was made for.
+type planned struct {
+	forecast.Plan
+	request request
 }
 
-func (a *app) planOffline(ctx context.Context, r request, from string) (forecast.Plan, error) {
-	scheme, err := cluster.NewScheme()
+func (a *app) planCluster(ctx context.Context, r request) (planned, error) {
+	c, err := a.connect(ctx)
 	if err != nil {
-		return forecast.Plan{}, err
+		return planned{}, err
 	}
-	d, err := dump.Read(from, a.In, scheme)
-	if err != nil {
-		return forecast.Plan{}, err
+	// The plan says which permission a user lacks who may not list rolls.
+	rolls, err := c.Rolls.List(ctx)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return planned{}, err
 	}
-	result, err := survey.Offline(ctx, d, scheme, r.cloud, &v1alpha1.NodeRoll{Spec: r.spec}, time.Now())
-	if err != nil {
-		return forecast.Plan{}, err
+	if r, err = a.resolveLive(ctx, c, r, rolls); err != nil {
+		return planned{}, err
 	}
-	return drive.Forecast(result)
+	plan, err := a.planLive(ctx, c, r)
+	return planned{plan.Plan, r}, err
 }
 
 func (a *app) planLive(ctx context.Context, c *cluster.Cluster, r request) (drive.Plan, error) {
-	return a.newDriver(c, r.cloud, defaultLeaseDuration).core.Plan(ctx, r.spec)
+	plan, err := a.newDriver(c, r.cloud, defaultLeaseDuration).core.Plan(ctx, r.spec)
+	if r.workerPoolsUnread {
+		plan.Findings = append(plan.Findings, finding.Finding{
+			Severity: finding.Unchecked, Reason: "WorkerPoolsUnread",
+			Message: "You may not list WorkerPools, so the limits, checks and windows that one may declare for the pool do not apply.",
+			Remedy:  "Ask for the permission to list workerpools in " + v1alpha1.Group + ".",
+		})
+	}
+	return plan, withHint(err, r.nodeHint)
+}
+
+func (a *app) planDump(ctx context.Context, r request) (planned, error) {
+	return blocking.Call(ctx, func() (planned, error) {
+		scheme, err := cluster.NewScheme()
+		if err != nil {
+			return planned{}, err
+		}
+		d, err := dump.Read(r.from, a.In, scheme)
+		if err != nil {
+			return planned{}, err
+		}
+		// A dump has no cloud to ask, so a declared name always means its WorkerPool's pool.
+		r, err := a.resolve(ctx, d, scheme, r, catalog{cloudPools: func() ([]string, error) { return nil, nil }})
+		if err != nil {
+			return planned{}, err
+		}
+		result, err := survey.Offline(ctx, d, scheme, r.cloud, &v1alpha1.NodeRoll{Spec: r.spec}, time.Now())
+		if err != nil {
+			return planned{}, err
+		}
+		plan, err := drive.Forecast(result)
+		return planned{plan, r}, withHint(err, r.nodeHint)
+	})
 }

@@ -13,17 +13,30 @@ import (
 	"github.com/replank/replank/internal/window"
 )
 
+// A policyFile is a policy whose durations are left undecoded, so that they may
+// be written as their flags take them.
+type policyFile struct {
+	v1alpha1.RollPolicy
+	Soak                any `json:"soak"`
+	Settle              any `json:"settle"`
+	StepTimeout         any `json:"stepTimeout"`
+	DeregistrationDelay any `json:"deregistrationDelay"`
+	MaxNodeAge          any `json:"maxNodeAge"`
+}
+
 // readPolicy reads the file of --policy. The schema has the last word when a roll
 // is created, but a plan never meets it, and must not misread a value in silence.
 func readPolicy(path string) (v1alpha1.RollPolicy, error) {
-	var policy v1alpha1.RollPolicy
-	if err := dump.ReadOne(path, &policy); err != nil {
-		return policy, err
+	var file policyFile
+	if err := dump.ReadOne(path, &file); err != nil {
+		return file.RollPolicy, err
 	}
+	policy := file.RollPolicy
 	problems := []error{
 		readLimit("maxSurge", &policy.MaxSurge), readLimit("maxUnavailable", &policy.MaxUnavailable),
-		notNegative("soak", policy.Soak), notNegative("settle", policy.Settle), notNegative("stepTimeout", policy.StepTimeout),
-		notNegative("deregistrationDelay", policy.DeregistrationDelay), window.Validate(policy.Windows),
+		readDuration("soak", file.Soak, &policy.Soak), readDuration("settle", file.Settle, &policy.Settle),
+		readDuration("stepTimeout", file.StepTimeout, &policy.StepTimeout), readDuration("maxNodeAge", file.MaxNodeAge, &policy.MaxNodeAge),
+		readDuration("deregistrationDelay", file.DeregistrationDelay, &policy.DeregistrationDelay), window.Validate(policy.Windows),
 	}
 	if policy.MaxNodeAge != nil && policy.MaxNodeAge.Duration <= 0 {
 		problems = append(problems, errors.New("maxNodeAge must be more than 0"))
@@ -52,10 +65,19 @@ func readLimit(name string, limit **intstr.IntOrString) error {
 	return nil
 }
 
-func notNegative(name string, d *metav1.Duration) error {
-	if d != nil && d.Duration < 0 {
+func readDuration(name string, value any, into **metav1.Duration) error {
+	if value == nil {
+		return nil
+	}
+	text := fmt.Sprint(value)
+	d, err := parseDuration(text)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s is %q: %w", name, text, err)
+	case d < 0:
 		return fmt.Errorf("%s cannot be negative", name)
 	}
+	*into = &metav1.Duration{Duration: d}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -31,6 +32,7 @@ func TestPolicyFileThatAPlanWouldMisreadIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"maxSurge: lots":            `maxSurge is "lots"`,
 		"maxsurge: 1":               `unknown field "maxsurge"`,
+		"soak: 5":                   `soak is "5": use a duration with its unit`,
 		"canary: -1":                "cannot be negative",
 		"soak: -5m":                 "soak cannot be negative",
 		"canary: 1\n---\ncanary: 2": "holds 2",
@@ -40,5 +42,15 @@ func TestPolicyFileThatAPlanWouldMisreadIsRefused(t *testing.T) {
 		if _, err := policyOf(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestDurationsTakeDays(t *testing.T) {
+	policy, err := policyOf(t, "soak: 1d\nmaxNodeAge: 4w2d12h\nsettle: 1m30s\n")
+	if err != nil || policy.Soak.Duration != 24*time.Hour || policy.MaxNodeAge.Duration != 732*time.Hour || policy.Settle.Duration != 90*time.Second {
+		t.Errorf("got %+v, %v", policy, err)
+	}
+	if soak := requestOf(t, "w --soak 1d").spec.Policy.Soak; soak.Duration != 24*time.Hour {
+		t.Errorf("--soak 1d is %s", soak)
 	}
 }

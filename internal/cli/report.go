@@ -21,7 +21,7 @@ const toStdout = "-"
 func (a *app) reportCommand() *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
-		Use:   "report [ROLL]",
+		Use:   "report [ROLL|POOL]",
 		Short: "Write the account of a roll, for a change ticket",
 		Long: `Report on the unfinished roll, or else the latest: every machine's steps, where the
 time went, what storage answered before each deletion, and every override. It

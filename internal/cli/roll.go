@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,13 +18,14 @@ import (
 // command that starts a roll fills one in.
 type launch struct {
 	request
-	yes           bool
+	yes, dryRun   bool
 	leaseDuration time.Duration
 }
 
 func (a *app) addLaunchFlags(cmd *cobra.Command, l *launch) {
 	l.addFlags(cmd.Flags())
 	cmd.Flags().BoolVarP(&l.yes, "yes", "y", false, "do not ask; this also consents to installing the CRDs")
+	cmd.Flags().BoolVar(&l.dryRun, "dry-run", false, "only show the plan, as replank plan does")
 	addLeaseFlag(cmd.Flags(), &l.leaseDuration)
 	a.addOutputFlag(cmd)
 }
@@ -33,11 +33,12 @@ func (a *app) addLaunchFlags(cmd *cobra.Command, l *launch) {
 func (a *app) rollCommand() *cobra.Command {
 	var l launch
 	cmd := &cobra.Command{
-		Use:   "roll POOL...",
-		Short: "Replace the outdated machines of one or more pools",
+		Use:        "roll POOL...",
+		SuggestFor: []string{"replace", "upgrade", "rotate", "drain"},
+		Short:      "Replace the outdated machines of one or more pools",
 		Long: `Plan, ask, and then replace the machines. A blocked plan exits 3 before anything
 is touched. Ctrl-C pauses the roll. However it was stopped, the same command
-continues it.`,
+continues it. It starts from the pool's WorkerPool, if there is one.`,
 		Example: `  replank roll workers
   replank roll workers --node worker-b2 --yes`,
 		Args:              l.takePools,
@@ -50,6 +51,9 @@ continues it.`,
 }
 
 func (a *app) launch(ctx context.Context, l launch) error {
+	if l.dryRun {
+		return a.runPlan(ctx, l.request)
+	}
 	c, err := a.connect(ctx)
 	if err != nil {
 		return err
@@ -58,6 +62,9 @@ func (a *app) launch(ctx context.Context, l launch) error {
 	d.again = "The same command continues it."
 	before, err := c.Rolls.List(ctx)
 	if err != nil {
+		return err
+	}
+	if l.request, err = a.resolveLive(ctx, c, l.request, before); err != nil {
 		return err
 	}
 	if roll := rollclient.Unfinished(before, l.spec); roll != nil {
@@ -76,7 +83,7 @@ func (a *app) launch(ctx context.Context, l launch) error {
 		return a.rejoin(ctx, d, l, roll)
 	}
 	if plan.Blocked || plan.Idle() {
-		return a.printPlan(plan.Plan, board.RecordOfPlan(plan.Plan))
+		return a.printPlan(l.request, plan.Plan, board.RecordOfPlan(plan.Plan))
 	}
 	if err := a.approve(ctx, d, l, plan); err != nil {
 		return err
@@ -132,8 +139,12 @@ func (a *app) rejoin(ctx context.Context, d *driver, l launch, roll *v1alpha1.No
 	case rollclient.Aborting(roll) && !roll.Status.Phase.Finished():
 		return refusef("roll %s is being aborted. `replank abort %[1]s` sees that through, and a new roll can then start", name)
 	case !rollclient.SameWork(roll.Spec, l.spec):
-		return refusef("roll %s is unfinished, and has other targets or another goal (%s). `replank resume %[1]s` continues it, and `replank abort %[1]s` ends it",
-			name, commandLine(roll.Spec))
+		resume := "replank resume " + name
+		if d.core.Cluster.Read(ctx, roll).Dormant() != nil {
+			resume += " --now"
+		}
+		return refusef("roll %s is unfinished, and has other targets or another goal (%s). `%s` continues it, and `replank abort %[1]s` ends it",
+			name, commandLine(roll.Spec), resume)
 	}
 	held := heldAs(d.core.Cluster.Read(ctx, roll))
 	if held == "" {
@@ -141,7 +152,10 @@ func (a *app) rejoin(ctx context.Context, d *driver, l launch, roll *v1alpha1.No
 			return err
 		}
 	}
-	changes := []rollclient.Change{rollclient.Continue(l.spec.Policy, l.spec.Overrides)}
+	// The WorkerPool's limits must not undo those that an earlier command gave.
+	policy := l.given.Policy
+	policy.Consents, policy.IgnoreHealthChecks = l.spec.Policy.Consents, l.spec.Policy.IgnoreHealthChecks
+	changes := []rollclient.Change{rollclient.Continue(policy, l.spec.Overrides)}
 	if l.spec.Migration != nil && l.spec.Migration.KeepOld {
 		changes = append(changes, rollclient.KeepOld)
 	}
@@ -152,6 +166,7 @@ func (a *app) rejoin(ctx context.Context, d *driver, l launch, roll *v1alpha1.No
 	if err != nil {
 		return err
 	}
+	a.noteKeeping(l.given, roll)
 	if held != "" {
 		if err := a.printSummary(d.core.Cluster.Read(ctx, roll)); err != nil {
 			return err
@@ -173,28 +188,4 @@ func heldAs(view rollclient.View) string {
 	default:
 		return ""
 	}
-}
-
-// commandLine returns the arguments of roll that ask for a spec's work.
-func commandLine(spec v1alpha1.NodeRollSpec) string {
-	if spec.Shrink != nil {
-		return fmt.Sprintf("it shrinks pool %s to %s", spec.Pools[0], board.Count(int(spec.Shrink.Size), "machine"))
-	}
-	words := append([]string{"replank roll"}, spec.Pools...)
-	if m := spec.Migration; m != nil {
-		words = []string{"replank migrate", spec.Pools[0], m.To}
-	}
-	if spec.Targets.All {
-		words = append(words, "--all")
-	}
-	nodes, goal := strings.Join(spec.Targets.Nodes, ","), spec.Goal
-	for _, flag := range [][2]string{
-		{"--node", nodes}, {"--version", goal.Version}, {"--image", goal.Image}, {"--template", goal.Template},
-		{"--machine-type", goal.MachineType}, {"--capacity", string(goal.Capacity)}, {"--max-price", goal.MaxPrice},
-	} {
-		if flag[1] != "" {
-			words = append(words, flag[:]...)
-		}
-	}
-	return strings.Join(words, " ")
 }

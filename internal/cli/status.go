@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,108 +18,104 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
 	cmd := &cobra.Command{
-		Use:   "status [ROLL]",
+		Use:   "status [ROLL|POOL]",
 		Short: "Show where a roll stands, and what it waits for",
-		Long: `Show the unfinished roll, or else the latest. It needs no cloud credentials. It
-exits 3 if the roll is halted or blocked.`,
+		Long: `Show every unfinished roll, or else the latest. It needs no cloud credentials. It
+exits 3 if a roll is halted or blocked.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeRoll,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.status(cmd.Context(), args, watch) },
 	}
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow the roll until it ends, halts or is blocked")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "follow each roll until it ends, halts or is blocked")
 	a.addOutputFlag(cmd)
 	return cmd
 }
 
 func (a *app) status(ctx context.Context, args []string, watch bool) error {
-	c, roll, err := a.pick(ctx, args)
+	c, rolls, err := a.pickAll(ctx, args)
 	if errors.Is(err, rollclient.ErrNoRolls) && len(args) == 0 && a.output == "" {
-		return a.print(nil, "This cluster has no rolls. `replank roll POOL` starts one.\n")
+		return a.print(nil, noRolls)
 	}
 	if err != nil {
 		return err
 	}
-	view := c.Read(ctx, roll)
-	if watch && !over(view) {
-		view = a.watch(ctx, c, view)
+	var views []rollclient.View
+	for _, roll := range rolls {
+		views = append(views, c.Read(ctx, roll))
 	}
-	now := time.Now()
-	if err := a.print(board.RecordOf(view, now), board.Status(view, now, a.style(a.Out))); err != nil {
+	if watch && slices.ContainsFunc(views, goesOn) {
+		a.watch(ctx, c, views)
+	}
+	if err := a.printStatus(views); err != nil {
 		return err
 	}
-	switch phase := view.Phase(); {
-	case view.Err != nil || ctx.Err() != nil:
+	switch {
+	case ctx.Err() != nil || slices.ContainsFunc(views, func(v rollclient.View) bool { return v.Err != nil }):
 		return exitCode(exitError)
-	case phase == v1alpha1.RollHalted || phase == v1alpha1.RollBlocked:
+	case slices.ContainsFunc(views, func(v rollclient.View) bool {
+		return v.Phase() == v1alpha1.RollHalted || v.Phase() == v1alpha1.RollBlocked
+	}):
 		return exitCode(exitBlocked)
 	default:
 		return nil
 	}
 }
 
-// over reports whether there is no more to watch. A pause is sat through.
-func over(view rollclient.View) bool {
-	return view.Err == nil && view.AtRest() && view.Phase() != v1alpha1.RollPaused
+// printStatus prints one roll as a record, and several as a list of them.
+func (a *app) printStatus(views []rollclient.View) error {
+	now := time.Now()
+	var records []board.Record
+	var pages []string
+	for _, view := range views {
+		records, pages = append(records, board.RecordOf(view, now)), append(pages, board.Status(view, now, a.style(a.Out)))
+	}
+	if len(views) == 1 {
+		return a.print(records[0], pages[0])
+	}
+	return a.print(map[string][]board.Record{"rolls": records}, strings.Join(pages, "\n"))
 }
 
-func (a *app) watch(ctx context.Context, c *cluster.Cluster, view rollclient.View) rollclient.View {
+// goesOn reports whether there is more to watch. A pause is sat through.
+func goesOn(view rollclient.View) bool {
+	return view.Err != nil || !view.AtRest() || view.Phase() == v1alpha1.RollPaused
+}
+
+// watch keeps the views up to date until no roll goes on.
+func (a *app) watch(ctx context.Context, c *cluster.Cluster, views []rollclient.View) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	views := c.Rolls.Watch(ctx, view.Roll)
-	display := a.newDisplay("", true)
-	defer display.Close()
+	updates, displays := make([]<-chan rollclient.View, len(views)), make([]display, len(views))
+	for i, view := range views {
+		updates[i], displays[i] = c.Rolls.Watch(ctx, view.Roll), board.NewLog(a.Err, "", true)
+	}
+	// The live board takes the whole screen, so it is for a roll that is alone.
+	if len(views) == 1 {
+		displays[0] = a.newDisplay("", true)
+		defer displays[0].Close()
+	}
 	frames := time.NewTicker(frameGap)
 	defer frames.Stop()
 
-	display.Show(view, time.Now())
-	for !over(view) {
+	for {
+		for i := range views {
+			displays[i].Show(views[i], time.Now())
+		}
+		if !slices.ContainsFunc(views, goesOn) {
+			return
+		}
 		select {
 		case <-ctx.Done():
-			return view
-		case view = <-views:
+			return
 		case <-frames.C:
-			display.Show(view, time.Now())
+		}
+		for i := range views {
+			select {
+			case views[i] = <-updates[i]:
+				if !goesOn(views[i]) {
+					views[i] = c.Complete(ctx, views[i])
+				}
+			default:
+			}
 		}
 	}
-	view = c.Complete(ctx, view)
-	display.Show(view, time.Now())
-	return view
-}
-
-// pick returns the roll that a command's arguments mean.
-func (a *app) pick(ctx context.Context, args []string) (*cluster.Cluster, *v1alpha1.NodeRoll, error) {
-	var name string
-	if len(args) > 0 {
-		// `replank abort "$UNSET"` must not abort whichever roll there is.
-		if name = args[0]; name == "" {
-			return nil, nil, usage("the name of the roll is empty")
-		}
-	}
-	c, err := a.connect(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	rolls, err := c.Rolls.List(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	roll, err := rollclient.Pick(rolls, name)
-	if errors.As(err, new(*rollclient.AmbiguousError)) {
-		err = usageError{err}
-	}
-	return c, roll, err
-}
-
-func (a *app) completeRoll(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	// An error leaves nothing to offer, and nowhere to say so.
-	if c, err := a.connect(cmd.Context()); err == nil {
-		rolls, _ := c.Rolls.List(cmd.Context())
-		for _, roll := range rolls {
-			names = append(names, roll.Name)
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }

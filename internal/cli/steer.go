@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -10,13 +12,12 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/board"
-	"github.com/replank/replank/internal/provider/clouds"
 	"github.com/replank/replank/internal/rollclient"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "pause [ROLL]",
+		Use:               "pause [ROLL|POOL]",
 		Short:             "Hold a roll where it is, until it is resumed",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeRoll,
@@ -50,23 +51,30 @@ func finished(roll *v1alpha1.NodeRoll, verb string) error {
 
 // A steering is a command that changes a roll and then sees it through.
 type steering struct {
+	// request holds the limits and consents that resume was given.
+	request
 	abort         bool
 	skip          []string
-	cloud         clouds.Options
 	leaseDuration time.Duration
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	s := &steering{}
 	cmd := a.steeringCommand(s)
-	cmd.Use, cmd.Short = "resume [ROLL]", "Lift a pause, retry what failed, and see the roll through"
+	cmd.Use, cmd.Short = "resume [ROLL|POOL]", "Lift a pause, retry what failed, and see the roll through"
 	cmd.Flags().Var(setFlag(&s.skip, "NODE"), "skip", "leave this target as it is, by node name or machine id (repeatable)")
+	cmd.Long = `Lift a pause, retry what failed, and see the roll through. Limits and consents
+that are given are applied to the roll first. The others keep their values.`
+	cmd.Example = `  replank resume
+  replank resume workers --max-surge 0 --max-unavailable 1`
+	s.addPolicyFlags(cmd.Flags())
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error { return s.takePolicy() })
 	return cmd
 }
 
 func (a *app) abortCommand() *cobra.Command {
 	cmd := a.steeringCommand(&steering{abort: true})
-	cmd.Use, cmd.Short = "abort [ROLL]", "End a roll, and undo what has not yet been deleted"
+	cmd.Use, cmd.Short = "abort [ROLL|POOL]", "End a roll, and undo what has not yet been deleted"
 	return cmd
 }
 
@@ -83,9 +91,9 @@ func (a *app) steeringCommand(s *steering) *cobra.Command {
 }
 
 func (a *app) steer(ctx context.Context, args []string, s steering) error {
-	verb, doing, change := "resume", "Resuming", rollclient.Resume(s.skip)
+	verb, doing := "resume", "Resuming"
 	if s.abort {
-		verb, doing, change = "abort", "Aborting", rollclient.Abort
+		verb, doing = "abort", "Aborting"
 	}
 	c, roll, err := a.pick(ctx, args)
 	if err != nil {
@@ -99,8 +107,8 @@ func (a *app) steer(ctx context.Context, args []string, s steering) error {
 		}
 		return finished(roll, verb)
 	}
-	if len(s.skip) > 0 {
-		if err := checkSkips(c.Read(ctx, roll), s.skip); err != nil {
+	if len(s.skip)+len(s.spec.Overrides.AcceptDataLoss) > 0 {
+		if err := s.resolveNodes(c.Read(ctx, roll)); err != nil {
 			return err
 		}
 	}
@@ -110,17 +118,55 @@ func (a *app) steer(ctx context.Context, args []string, s steering) error {
 	if err := d.prepareIfAlone(ctx); err != nil {
 		return err
 	}
-	if roll, err = c.Rolls.Apply(context.WithoutCancel(ctx), roll.Name, change); err != nil {
+	if roll, err = c.Rolls.Apply(context.WithoutCancel(ctx), roll.Name, s.changes()...); err != nil {
 		return err
 	}
+	a.noteKeeping(s.spec, roll)
 	a.say("%s roll %s.", doing, roll.Name)
 	return d.drive(ctx, roll)
 }
 
-func checkSkips(view rollclient.View, skips []string) error {
+func (s steering) changes() []rollclient.Change {
+	if s.abort {
+		return []rollclient.Change{rollclient.Abort}
+	}
+	changes := []rollclient.Change{rollclient.Amend(s.spec.Policy, s.spec.Overrides), rollclient.Resume(s.skip)}
+	if s.uncapped {
+		changes = append(changes, rollclient.Uncap)
+	}
+	return changes
+}
+
+// noteKeeping says where to keep the limits and consents that were given to a
+// roll whose source may replace them.
+func (a *app) noteKeeping(given v1alpha1.NodeRollSpec, roll *v1alpha1.NodeRoll) {
+	switch declared := roll.Labels[v1alpha1.WorkerPoolLabel]; {
+	case reflect.ValueOf(given.Policy).IsZero() && reflect.ValueOf(given.Overrides).IsZero():
+	case declared != "":
+		a.note("The flags hold for this roll, until the policy of WorkerPool %s changes. To keep them, set them in its spec.policy and spec.overrides.", declared)
+	case roll.Annotations[v1alpha1.TerraformAnnotation] != "":
+		a.note("The flags hold for this roll. To keep them, set them in the policy and overrides of its Terraform resource.")
+	}
+}
+
+// resolveNodes gives the nodes that flags name their whole names, and checks the skips.
+func (s *steering) resolveNodes(view rollclient.View) (err error) {
 	if view.Err != nil {
 		return view.Err
 	}
+	var nodes []string
+	for _, r := range view.Replacements {
+		nodes = append(nodes, cmp.Or(r.Spec.Node, r.Spec.Machine))
+	}
+	for _, typed := range []*[]string{&s.skip, &s.spec.Overrides.AcceptDataLoss} {
+		if *typed, err = fullNames(*typed, nodes); err != nil {
+			return err
+		}
+	}
+	return checkSkips(view, s.skip, nodes)
+}
+
+func checkSkips(view rollclient.View, skips, nodes []string) error {
 	if len(skips) > 0 && view.Roll.Spec.Migration != nil {
 		return fmt.Errorf("roll %s is a migration, which takes every node of its pool, so none can be skipped", view.Roll.Name)
 	}
@@ -129,7 +175,8 @@ func checkSkips(view rollclient.View, skips []string) error {
 			return r.Spec.Node == name || r.Spec.Machine == name
 		})
 		if at < 0 {
-			return fmt.Errorf("cannot skip %q: it is no target of roll %s. `replank status %[2]s -o yaml` lists them", name, view.Roll.Name)
+			err := fmt.Errorf("cannot skip %q: it is no target of roll %s. `replank status %[2]s -o yaml` lists them", name, view.Roll.Name)
+			return withHint(err, suggestNode([]string{name}, nodes))
 		}
 		if status := view.Replacements[at].Status; !rollclient.Skippable(status) {
 			return fmt.Errorf("cannot skip %q: the deletion of its machine may already have been sent", name)

@@ -13,11 +13,13 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			v := version.Current()
-			return a.print(v, fmt.Sprintf("replank %s %s %s\n", v.Version, v.Go, v.Platform))
-		},
+		RunE:  func(*cobra.Command, []string) error { return a.print(version.Current(), versionLine()) },
 	}
 	a.addOutputFlag(cmd)
 	return cmd
+}
+
+func versionLine() string {
+	v := version.Current()
+	return fmt.Sprintf("replank %s %s %s\n", v.Version, v.Go, v.Platform)
 }

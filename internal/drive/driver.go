@@ -5,13 +5,17 @@ package drive
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/access"
 	"github.com/replank/replank/internal/cluster"
+	"github.com/replank/replank/internal/install"
 	"github.com/replank/replank/internal/provider/clouds"
 )
 
@@ -52,6 +56,26 @@ func (d *Driver) prepare(ctx context.Context) error {
 	if err := access.CheckCloud(ctx, cloud, false); err != nil {
 		return err
 	}
+	if err := d.upgradeJournals(ctx); err != nil {
+		return err
+	}
 	d.cloud = &cloud
+	return nil
+}
+
+// upgradeJournals brings the CRDs of a roll that an earlier release began up to
+// date. The API server would drop whatever this controller stores in newer fields.
+func (d *Driver) upgradeJournals(ctx context.Context) error {
+	crds, err := install.Check(ctx, d.Cluster.API)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	crds = slices.DeleteFunc(crds, func(crd install.CRD) bool {
+		kind := crd.Ours.Spec.Names.Kind
+		return crd.State != install.Older || (kind != "NodeRoll" && kind != "NodeReplacement")
+	})
+	if err := install.Apply(ctx, d.Cluster.API, crds); err != nil {
+		return fmt.Errorf("the CRDs are older than this program, and `replank install --crds` upgrades them: %w", err)
+	}
 	return nil
 }

@@ -51,6 +51,7 @@ type Run struct {
 	// unfit is why it could not take over a free Lease, since unfitSince.
 	unfit      error
 	unfitSince time.Time
+	rest       rest
 }
 
 // Attend begins to watch a roll. The run outlives ctx, until it is closed.
@@ -102,6 +103,9 @@ func (r *Run) Follow(ctx context.Context, observer Observer) error {
 // that has so far only watched gets ready when the Lease is free.
 func (r *Run) standBy(ctx context.Context) error {
 	d, view := r.driver, r.View
+	if r.rest.due(view, d.Identity, time.Now()) {
+		return r.stopController()
+	}
 	if d.cloud == nil {
 		switch {
 		case view.Err != nil || view.Lease.Err != nil || view.Lease.Holder(time.Now()) != "":
@@ -113,13 +117,17 @@ func (r *Run) standBy(ctx context.Context) error {
 			return fmt.Errorf("nobody holds the Lease, and this process cannot drive roll %s: %w", view.Roll.Name, r.unfit)
 		}
 	}
-	if d.cloud != nil && r.controller == nil {
+	r.startController()
+	return nil
+}
+
+func (r *Run) startController() {
+	if d := r.driver; d.cloud != nil && r.controller == nil {
 		r.controller = operator.Start(operator.Options{
-			Config: d.Cluster.Config, Cloud: *d.cloud, Only: &operator.Scope{Rolls: []string{view.Roll.Name}},
+			Config: d.Cluster.Config, Cloud: *d.cloud, Only: &operator.Scope{Rolls: []string{r.View.Roll.Name}},
 			Identity: d.Identity, LeaseDuration: d.LeaseDuration, Logger: d.Logger,
 		})
 	}
-	return nil
 }
 
 // linger gives this process's controller a moment to make done true.
@@ -152,6 +160,8 @@ func (r *Run) Interrupt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A run that was resting has no controller to record the pause.
+	r.startController()
 	r.linger(func(v rollclient.View) bool { return v.Roll.Status.ObservedGeneration >= roll.Generation })
 	r.View = c.Read(ctx, roll)
 	return nil
@@ -161,6 +171,10 @@ func (r *Run) Interrupt(ctx context.Context) error {
 // Lease is released.
 func (r *Run) Close() error {
 	defer r.stopWatching()
+	return r.stopController()
+}
+
+func (r *Run) stopController() error {
 	err := r.controller.Stop()
 	r.controller = nil
 	if err != nil && !errors.Is(err, operator.ErrLeaseLost) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/board"
+	"github.com/replank/replank/internal/window"
 )
 
 // words are the sentences that the page and the text share.
@@ -170,8 +171,8 @@ func (w words) Settings() []setting {
 	add("Step timeout", durationText(policy.StepTimeout))
 	add("Deregistration delay", durationText(policy.DeregistrationDelay))
 	add("Max node age", durationText(policy.MaxNodeAge))
-	for _, window := range policy.Windows {
-		add("Window", strings.TrimSpace(fmt.Sprintf("%s %s–%s %s", list(window.Days), window.Start, window.End, cmp.Or(window.TimeZone, "UTC"))))
+	for _, w := range policy.Windows {
+		add("Window", window.Format(w))
 	}
 	for _, check := range policy.Checks {
 		add("Check", fmt.Sprintf("%s (%s)", check.Name, list(check.When)))

@@ -80,15 +80,19 @@ func Resume(skip []string) Change {
 	}
 }
 
-// Continue is what running a roll's command again does: it lifts the pause of
-// Ctrl-C, and takes up the overrides and the fields of policy that are set.
-func Continue(policy v1alpha1.RollPolicy, overrides v1alpha1.Overrides) Change {
+// Amend takes up the overrides, and the fields of policy that are set.
+func Amend(policy v1alpha1.RollPolicy, overrides v1alpha1.Overrides) Change {
 	return func(roll *v1alpha1.NodeRoll) {
 		roll.Spec.Policy = Merge(roll.Spec.Policy, policy)
-		o := &roll.Spec.Overrides
-		o.AllowPods = add(o.AllowPods, overrides.AllowPods)
-		o.AcceptDataLoss = add(o.AcceptDataLoss, overrides.AcceptDataLoss)
-		o.DeleteEmptyDirData = o.DeleteEmptyDirData || overrides.DeleteEmptyDirData
+		roll.Spec.Overrides = mergeOverrides(roll.Spec.Overrides, overrides)
+	}
+}
+
+// Continue is what running a roll's command again does: it lifts the pause of
+// Ctrl-C, and amends the roll.
+func Continue(policy v1alpha1.RollPolicy, overrides v1alpha1.Overrides) Change {
+	return func(roll *v1alpha1.NodeRoll) {
+		Amend(policy, overrides)(roll)
 		if Interrupted(roll) {
 			setPaused(roll, false)
 		}

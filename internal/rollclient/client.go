@@ -54,48 +54,58 @@ func (c *Client) List(ctx context.Context) ([]v1alpha1.NodeRoll, error) {
 	return rolls, nil
 }
 
-// An AmbiguousError means that several rolls are unfinished, and none was named.
-type AmbiguousError struct{ Names []string }
-
-func (e *AmbiguousError) Error() string {
-	return "several rolls are unfinished, so name one: " + strings.Join(e.Names, ", ")
-}
-
-// Pick returns the roll of that name or, given none, the only unfinished roll,
-// or else the latest. rolls is what List returned.
-func Pick(rolls []v1alpha1.NodeRoll, name string) (*v1alpha1.NodeRoll, error) {
+// Pick returns the roll of that name. Otherwise it looks among the rolls of the
+// pool of that name, which may since have been renamed to current, or given no
+// name among all: for the unfinished ones, or else the latest. rolls is what
+// List returned.
+func Pick(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll, error) {
 	if len(rolls) == 0 {
 		return nil, ErrNoRolls
 	}
-	var all, unfinished []string
-	for _, roll := range rolls {
+	var all []string
+	var unfinished []*v1alpha1.NodeRoll
+	var latest *v1alpha1.NodeRoll
+	for i := range rolls {
+		roll, pools := &rolls[i], rolls[i].Spec.AllPools()
+		if roll.Name == name {
+			return []*v1alpha1.NodeRoll{roll}, nil
+		}
 		all = append(all, roll.Name)
-		if !roll.Status.Phase.Finished() {
-			unfinished = append(unfinished, roll.Name)
+		if name == "" || slices.Contains(pools, name) || slices.Contains(pools, current) || roll.Labels[v1alpha1.WorkerPoolLabel] == name {
+			if latest = roll; !roll.Status.Phase.Finished() {
+				unfinished = append(unfinished, roll)
+			}
 		}
 	}
-	switch {
-	case name != "":
-	case len(unfinished) > 1:
-		return nil, &AmbiguousError{Names: unfinished}
-	case len(unfinished) == 1:
-		name = unfinished[0]
-	default:
-		name = all[len(all)-1]
+	if len(unfinished) > 0 {
+		return unfinished, nil
 	}
-	if at := slices.Index(all, name); at >= 0 {
-		return &rolls[at], nil
+	if latest != nil {
+		return []*v1alpha1.NodeRoll{latest}, nil
 	}
 	const listed = 10
 	which := "This cluster has"
 	if len(all) > listed {
 		which, all = "The latest are", all[len(all)-listed:]
 	}
-	return nil, fmt.Errorf("roll %q not found. %s: %s", name, which, strings.Join(all, ", "))
+	return nil, fmt.Errorf("roll %q not found, nor any roll of a pool of that name. %s: %s", name, which, strings.Join(all, ", "))
+}
+
+// Only returns the one roll that Pick found, for a command that must not guess.
+func Only(picked []*v1alpha1.NodeRoll) (*v1alpha1.NodeRoll, error) {
+	if len(picked) == 1 {
+		return picked[0], nil
+	}
+	var names []string
+	for _, roll := range picked {
+		names = append(names, roll.Name)
+	}
+	return nil, errors.New("several rolls are unfinished, so name one: " + strings.Join(names, ", "))
 }
 
 // Unfinished returns the unfinished roll that does the work that spec asks for,
-// or else the oldest that has one of its pools, or else nil.
+// or else the oldest that has one of its pools, or else nil. A roll that has not
+// begun is not in the way of an urgent one.
 func Unfinished(rolls []v1alpha1.NodeRoll, spec v1alpha1.NodeRollSpec) *v1alpha1.NodeRoll {
 	var other *v1alpha1.NodeRoll
 	for i := range rolls {
@@ -104,6 +114,7 @@ func Unfinished(rolls []v1alpha1.NodeRoll, spec v1alpha1.NodeRollSpec) *v1alpha1
 		case roll.Status.Phase.Finished():
 		case SameWork(roll.Spec, spec):
 			return roll
+		case spec.Urgent() && !roll.Spec.Urgent() && roll.Status.StartedAt == nil:
 		case other == nil && slices.ContainsFunc(spec.AllPools(), func(pool string) bool { return slices.Contains(roll.Spec.AllPools(), pool) }):
 			other = roll
 		}
@@ -117,11 +128,12 @@ func SameWork(a, b v1alpha1.NodeRollSpec) bool {
 		a.Targets.All == b.Targets.All && slices.Equal(union(a.Targets.Nodes), union(b.Targets.Nodes))
 }
 
-func destination(spec v1alpha1.NodeRollSpec) string {
+// destination is the part of a migration that cannot change.
+func destination(spec v1alpha1.NodeRollSpec) v1alpha1.Migration {
 	if spec.Migration == nil {
-		return ""
+		return v1alpha1.Migration{}
 	}
-	return spec.Migration.To
+	return v1alpha1.Migration{To: spec.Migration.To, KeepName: spec.Migration.KeepName}
 }
 
 // union returns a sorted set.

@@ -2,7 +2,6 @@ package rollclient
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -88,17 +87,34 @@ func TestUnfinishedPrefersTheSameWork(t *testing.T) {
 	}
 }
 
-func TestPick(t *testing.T) {
-	open, old, latest := roll("open", ""), roll("old", v1alpha1.RollSucceeded), roll("latest", v1alpha1.RollAborted)
-	for want, rolls := range map[string][]v1alpha1.NodeRoll{"open": {open, latest}, "latest": {old, latest}} {
-		if got, err := Pick(rolls, ""); err != nil || got.Name != want {
-			t.Errorf("got %v, %v; want %s", got, err, want)
+func TestRollThatHasNotBegunIsNotInTheWayOfAnUrgentOne(t *testing.T) {
+	urgent := v1alpha1.NodeRollSpec{Pools: []string{"a"}, Targets: v1alpha1.Targets{Nodes: []string{"a1"}}}
+	rolls := []v1alpha1.NodeRoll{roll("saturday", v1alpha1.RollPending, "a")}
+	if found := Unfinished(rolls, urgent); found != nil {
+		t.Errorf("roll %s is in the way before it has begun", found.Name)
+	}
+	rolls[0].Status.StartedAt = &metav1.MicroTime{}
+	if Unfinished(rolls, urgent) == nil {
+		t.Error("an urgent roll passes one that has begun")
+	}
+}
+
+func TestPickTakesARollAPoolOrNothing(t *testing.T) {
+	rolls := []v1alpha1.NodeRoll{
+		roll("a-1", v1alpha1.RollSucceeded, "a"), roll("a-2", v1alpha1.RollAborted, "a"), roll("b-1", "", "b"), roll("b-2", "", "b"),
+		roll("web-1", "", "web-x7"), roll("b-3", v1alpha1.RollSucceeded, "b", "a-1"),
+	}
+	for name, want := range map[string]string{"": "b-1 b-2 web-1", "a": "a-2", "a-1": "a-1", "b": "b-1 b-2", "web": "web-1"} {
+		picked, err := Pick(rolls, name, map[string]string{"web": "web-x7"}[name])
+		var got []string
+		for _, roll := range picked {
+			got = append(got, roll.Name)
+		}
+		if _, ambiguous := Only(picked); err != nil || strings.Join(got, " ") != want || (ambiguous != nil) != (len(got) > 1) {
+			t.Errorf("%q: got %v, %v and %v; want %s", name, got, err, ambiguous, want)
 		}
 	}
-	if _, err := Pick([]v1alpha1.NodeRoll{open, roll("other", "")}, ""); !errors.As(err, new(*AmbiguousError)) {
-		t.Errorf("two unfinished: %v", err)
-	}
-	if _, err := Pick([]v1alpha1.NodeRoll{old}, "odl"); err == nil || err.Error() != `roll "odl" not found. This cluster has: old` {
+	if _, err := Pick(rolls[:1], "odl", ""); err == nil || !strings.HasSuffix(err.Error(), "This cluster has: a-1") {
 		t.Errorf("unknown name: %v", err)
 	}
 }

@@ -148,6 +148,30 @@ func standing(f *v1alpha1.Failure, roll *v1alpha1.NodeRoll) *v1alpha1.Failure {
 	return f
 }
 
+// Dormant returns the wait of a roll that has nothing in flight, and will start
+// nothing until a maintenance window opens or its turn comes. Otherwise it is nil.
+func (v View) Dormant() *v1alpha1.Wait {
+	status := v.Roll.Status
+	switch {
+	case !v.Current() || Aborting(v.Roll):
+		return nil
+	case v.Roll.Queued():
+		return status.Wait
+	case status.Phase != v1alpha1.RollRunning || status.Migration != nil || slices.ContainsFunc(v.Replacements, func(r *v1alpha1.NodeReplacement) bool {
+		return r.Status.Phase != v1alpha1.Pending && !r.Status.Phase.Finished()
+	}):
+		return nil
+	}
+	var closed *v1alpha1.Wait
+	for _, pool := range status.Pools {
+		if pool.Resize != nil || (pool.Wait != nil && pool.Wait.Reason != v1alpha1.ReasonOutsideWindow) {
+			return nil
+		}
+		closed = cmp.Or(closed, pool.Wait)
+	}
+	return closed
+}
+
 // Leftovers returns what the roll leaves in place, if it is halted or paused.
 func (v View) Leftovers() []v1alpha1.Leftover {
 	if phase := v.Phase(); phase != v1alpha1.RollHalted && phase != v1alpha1.RollPaused {

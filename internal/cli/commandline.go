@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/board"
+)
+
+// commandLine returns the command that asks for a spec's work.
+func commandLine(spec v1alpha1.NodeRollSpec) string {
+	if spec.Shrink != nil {
+		return fmt.Sprintf("it shrinks pool %s to %s", spec.Pools[0], board.Count(int(spec.Shrink.Size), "machine"))
+	}
+	words := append([]string{"replank", "roll"}, spec.Pools...)
+	if m := spec.Migration; m != nil {
+		words = []string{"replank", "migrate", spec.Pools[0], m.To}
+	}
+	return shellLine(append(words, workFlags(spec)...))
+}
+
+// workFlags returns the flags that choose a spec's targets and goal.
+func workFlags(spec v1alpha1.NodeRollSpec) []string {
+	var words []string
+	if spec.Migration != nil && spec.Migration.KeepName {
+		words = append(words, "--keep-name")
+	}
+	if spec.Targets.All {
+		words = append(words, "--all")
+	}
+	goal := spec.Goal
+	return append(words, valued(
+		"--node", strings.Join(spec.Targets.Nodes, ","), "--version", goal.Version, "--image", goal.Image, "--template", goal.Template,
+		"--machine-type", goal.MachineType, "--capacity", string(goal.Capacity), "--max-price", goal.MaxPrice,
+	)...)
+}
+
+// valued takes flags and their values in turn, and drops those without a value.
+func valued(pairs ...string) []string {
+	var words []string
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			words = append(words, pair...)
+		}
+	}
+	return words
+}
+
+// policyAdvice says how to get the consents that a request's plan lacks.
+func policyAdvice(r request) string {
+	spec := r.given
+	words := append([]string{"replank", "plan"}, spec.Pools...)
+	if m := spec.Migration; m != nil {
+		words = append(words, "--migrate-to", m.To)
+	}
+	var age string
+	if spec.Policy.MaxNodeAge != nil {
+		age = spec.Policy.MaxNodeAge.Duration.String()
+	}
+	words = slices.Concat(words, workFlags(spec), valued(
+		"--max-node-age", age, "--max-surge", limitText(spec.Policy.MaxSurge), "--max-unavailable", limitText(spec.Policy.MaxUnavailable),
+		"--policy", r.policyPath, "--provider", r.cloud.Provider, "--from", r.from,
+	))
+	if r.ignoreWorkerPool {
+		words = append(words, "--ignore-workerpool")
+	}
+	// The shell would empty a file that is there before the command could read it.
+	file := "policy.yaml"
+	for n := 2; exists(file); n++ {
+		file = fmt.Sprintf("policy-%d.yaml", n)
+	}
+	return fmt.Sprintf("To get these consents as a file to review and keep, run\n  %s -o policy > %s\nand then pass --policy %[2]s.\n", board.Clean(shellLine(words)), file)
+}
+
+func limitText(limit *intstr.IntOrString) string {
+	if limit == nil {
+		return ""
+	}
+	return limit.String()
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w%+,./:=@-]+$`)
+
+// shellLine quotes the words that a POSIX shell would not take as they are.
+func shellLine(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/replank/replank/internal/board"
+	"github.com/replank/replank/internal/rollclient"
+)
+
+const noRolls = "This cluster has no rolls. `replank roll POOL` starts one.\n"
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:        "list",
+		Aliases:    []string{"ls"},
+		SuggestFor: []string{"history", "rolls"},
+		Short:      "List every roll, with its phase",
+		Long: `List every roll that the cluster keeps, oldest first. It needs no cloud
+credentials, and exits 0 whatever became of the rolls.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.list(cmd.Context()) },
+	}
+	a.addOutputFlag(cmd)
+	return cmd
+}
+
+func (a *app) list(ctx context.Context) error {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	rolls, err := c.Rolls.List(ctx)
+	if err != nil {
+		return err
+	}
+	views := make([]rollclient.View, len(rolls))
+	for i := range rolls {
+		// Where the status is behind the spec, only the replacements tell the phase.
+		if views[i] = (rollclient.View{Roll: &rolls[i]}); !views[i].Current() && !views[i].Phase().Finished() {
+			if views[i], err = c.Rolls.Read(ctx, &rolls[i]); err != nil {
+				return err
+			}
+		}
+	}
+	listing := board.ListingOf(views)
+	if len(rolls) == 0 {
+		return a.print(listing, noRolls)
+	}
+	return a.print(listing, board.List(listing, time.Now(), a.style(a.Out)))
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/cluster"
+	"github.com/replank/replank/internal/rollclient"
+)
+
+// pick returns the one roll that a command's arguments mean.
+func (a *app) pick(ctx context.Context, args []string) (*cluster.Cluster, *v1alpha1.NodeRoll, error) {
+	c, rolls, err := a.pickAll(ctx, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	roll, err := rollclient.Only(rolls)
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	return c, roll, nil
+}
+
+// pickAll returns the rolls that a command's arguments may mean: one or more.
+func (a *app) pickAll(ctx context.Context, args []string) (*cluster.Cluster, []*v1alpha1.NodeRoll, error) {
+	var name string
+	if len(args) > 0 {
+		// `replank abort "$UNSET"` must not abort whichever roll there is.
+		if name = args[0]; name == "" {
+			return nil, nil, usage("the name of the roll is empty")
+		}
+	}
+	c, err := a.connect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	rolls, err := c.Rolls.List(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	var current string
+	isRoll := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.Name == name })
+	if name != "" && len(rolls) > 0 && !isRoll {
+		declared, err := readWorkerPools(ctx, c.API)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, nil, err
+		}
+		current = catalog{declared: declared, rolls: rolls}.currentName(name)
+	}
+	picked, err := rollclient.Pick(rolls, name, current)
+	if errors.Is(err, rollclient.ErrNoRolls) || err == nil {
+		return c, picked, err
+	}
+	return nil, nil, withHint(err, "`replank list` shows their pools")
+}
+
+func (a *app) completeRoll(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	// An error leaves nothing to offer, and nowhere to say so.
+	if c, err := a.connect(cmd.Context()); err == nil {
+		rolls, _ := c.Rolls.List(cmd.Context())
+		for _, roll := range rolls {
+			names = append(names, roll.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/cluster"
+	"github.com/replank/replank/internal/survey"
+)
+
+// resolveLive is resolve for a cluster whose rolls have just been listed.
+func (a *app) resolveLive(ctx context.Context, c *cluster.Cluster, r request, rolls []v1alpha1.NodeRoll) (request, error) {
+	return a.resolve(ctx, c.API, c.API.Scheme(), r, catalog{rolls: rolls, cloudPools: sync.OnceValues(func() ([]string, error) {
+		cloud, err := c.DiscoverCloud(ctx, r.cloud, a.Getenv)
+		if err != nil {
+			return nil, err
+		}
+		return cloud.Pools(ctx)
+	})})
+}
+
+// resolve turns what was typed into what is meant: the whole names of nodes, the
+// present names of pools, and what the pools' WorkerPools declare.
+func (a *app) resolve(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, r request, c catalog) (_ request, err error) {
+	targets, losses := &r.spec.Targets.Nodes, &r.spec.Overrides.AcceptDataLoss
+	if len(*targets)+len(*losses) > 0 {
+		nodes, err := nodeNames(ctx, reader, scheme, c.rolls)
+		if err != nil {
+			return r, err
+		}
+		for _, typed := range []*[]string{targets, losses} {
+			if *typed, err = fullNames(*typed, nodes); err != nil {
+				return r, err
+			}
+		}
+		r.nodeHint = suggestNode(*targets, nodes)
+	}
+	if r.given = r.spec; r.ignoreWorkerPool {
+		return r, nil
+	}
+	c.declared, err = readWorkerPools(ctx, reader)
+	// A user who may roll need not have a right to WorkerPools. The plan says so.
+	if r.workerPoolsUnread = apierrors.IsForbidden(err); err != nil && !r.workerPoolsUnread {
+		return r, err
+	}
+	return a.adopt(r, c)
+}
+
+// nodeNames includes the nodes that unfinished rolls name. Those may be gone by
+// the time that the same command is run again.
+func nodeNames(ctx context.Context, reader client.Reader, scheme *runtime.Scheme, rolls []v1alpha1.NodeRoll) ([]string, error) {
+	nodes, err := survey.Nodes(ctx, reader, scheme)
+	// Continuing a roll beside an operator takes no right to nodes, and a plan reports the lack.
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	var names []string
+	for _, node := range nodes {
+		names = append(names, node.Name)
+	}
+	for _, roll := range rolls {
+		if !roll.Status.Phase.Finished() {
+			names = append(append(names, roll.Spec.Targets.Nodes...), roll.Spec.Overrides.AcceptDataLoss...)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,50 @@
+package rollclient
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/replank/replank/api/v1alpha1"
+)
+
+// Inherit returns the roll that a person asks for, laid over what a WorkerPool
+// declares. An urgent roll does not wait for the declared windows.
+func Inherit(asked v1alpha1.NodeRollSpec, declared *v1alpha1.WorkerPool) v1alpha1.NodeRollSpec {
+	base := declared.Spec.DeepCopy()
+	if asked.Urgent() {
+		base.Policy.Windows = nil
+	}
+	asked.Policy = Merge(base.Policy, asked.Policy)
+	asked.Overrides = mergeOverrides(base.Overrides, asked.Overrides)
+	// A goal that takes a migration would block the replacement of a node in place.
+	migrationDue := declared.Status.Way == v1alpha1.WayMigrate && !meta.IsStatusConditionTrue(declared.Status.Conditions, v1alpha1.ConditionReady)
+	if !asked.Urgent() || !migrationDue {
+		asked.Goal = mergeGoal(base.Goal(), asked.Goal)
+	}
+	return asked
+}
+
+// mergeGoal keeps together the fields that depend on each other: an image or a
+// template is for one version, and a price is for spot machines.
+func mergeGoal(base, over v1alpha1.Goal) v1alpha1.Goal {
+	agrees := func(declared, asked string) bool { return asked == "" || asked == declared }
+	if agrees(base.Version, over.Version) && agrees(base.Image, over.Image) && agrees(base.Template, over.Template) {
+		over.Version, over.Image, over.Template = base.Version, base.Image, base.Template
+	} else if over.Template == "" && base.Template == "" {
+		// Another image is no reason to leave the declared version.
+		over.Version = cmp.Or(over.Version, base.Version)
+	}
+	over.MachineType = cmp.Or(over.MachineType, base.MachineType)
+	if over.Capacity = cmp.Or(over.Capacity, base.Capacity); over.Capacity != v1alpha1.OnDemand {
+		over.MaxPrice = cmp.Or(over.MaxPrice, base.MaxPrice)
+	}
+	return over
+}
+
+func mergeOverrides(o, more v1alpha1.Overrides) v1alpha1.Overrides {
+	o.AllowPods = add(o.AllowPods, more.AllowPods)
+	o.AcceptDataLoss = add(o.AcceptDataLoss, more.AcceptDataLoss)
+	o.DeleteEmptyDirData = o.DeleteEmptyDirData || more.DeleteEmptyDirData
+	return o
+}
