@@ -73,7 +73,7 @@ func (w *wait) after(err error) *wait {
 // deadline of its own, or for a person.
 func queued(reason string) bool {
 	switch reason {
-	case reasonHeld, reasonOtherDomain, reasonLastReplace, reasonOnHold, reasonSoaking, reasonOutsideWindow:
+	case reasonHeld, reasonOtherDomain, reasonLastReplace, reasonOnHold, reasonSoaking, reasonOutsideWindow, reasonDeregistering, reasonTurn:
 		return true
 	}
 	return false
@@ -84,7 +84,7 @@ func queued(reason string) bool {
 // budget of storage's own pods, which may stay closed until a drained node is gone.
 func waitsForOthers(rep *v1alpha1.NodeReplacement) bool {
 	w := rep.Status.Wait
-	return w != nil && (w.Reason == reasonOtherDomain || w.Reason == reasonUnavailability ||
+	return w != nil && (w.Reason == reasonOtherDomain || w.Reason == reasonUnavailability || w.Reason == reasonTurn ||
 		(w.Reason == reasonBudgetClosed && rep.Status.Phase == v1alpha1.Detaching))
 }
 
