@@ -52,7 +52,7 @@ func (a *app) pickAll(ctx context.Context, args []string) (*cluster.Cluster, []*
 		}
 		current = catalog{declared: declared, rolls: rolls}.currentName(name)
 	}
-	picked, err := rollclient.Pick(rolls, name, current)
+	picked, err := rollclient.Select(rolls, name, current)
 	if errors.Is(err, rollclient.ErrNoRolls) || err == nil {
 		return c, picked, err
 	}

@@ -54,15 +54,14 @@ func (c *Client) List(ctx context.Context) ([]v1alpha1.NodeRoll, error) {
 	return rolls, nil
 }
 
-// Pick returns the roll of that name. Otherwise it looks among the rolls of the
+// Select returns the roll of that name. Otherwise it looks among the rolls of the
 // pool of that name, which may since have been renamed to current, or given no
 // name among all: for the unfinished ones, or else the latest. rolls is what
 // List returned.
-func Pick(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll, error) {
+func Select(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll, error) {
 	if len(rolls) == 0 {
 		return nil, ErrNoRolls
 	}
-	var all []string
 	var unfinished []*v1alpha1.NodeRoll
 	var latest *v1alpha1.NodeRoll
 	for i := range rolls {
@@ -70,7 +69,6 @@ func Pick(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll
 		if roll.Name == name {
 			return []*v1alpha1.NodeRoll{roll}, nil
 		}
-		all = append(all, roll.Name)
 		if name == "" || slices.Contains(pools, name) || slices.Contains(pools, current) || roll.Labels[v1alpha1.WorkerPoolLabel] == name {
 			if latest = roll; !roll.Status.Phase.Finished() {
 				unfinished = append(unfinished, roll)
@@ -83,15 +81,31 @@ func Pick(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll
 	if latest != nil {
 		return []*v1alpha1.NodeRoll{latest}, nil
 	}
+	_, err := Pick(rolls, name)
+	return nil, err
+}
+
+// Pick returns the roll of that name.
+func Pick(rolls []v1alpha1.NodeRoll, name string) (*v1alpha1.NodeRoll, error) {
+	if len(rolls) == 0 {
+		return nil, ErrNoRolls
+	}
+	var all []string
+	for i := range rolls {
+		if rolls[i].Name == name {
+			return &rolls[i], nil
+		}
+		all = append(all, rolls[i].Name)
+	}
 	const listed = 10
 	which := "This cluster has"
 	if len(all) > listed {
 		which, all = "The latest are", all[len(all)-listed:]
 	}
-	return nil, fmt.Errorf("roll %q not found, nor any roll of a pool of that name. %s: %s", name, which, strings.Join(all, ", "))
+	return nil, fmt.Errorf("roll %q not found. %s: %s", name, which, strings.Join(all, ", "))
 }
 
-// Only returns the one roll that Pick found, for a command that must not guess.
+// Only returns the one roll that Select found, for a command that must not guess.
 func Only(picked []*v1alpha1.NodeRoll) (*v1alpha1.NodeRoll, error) {
 	if len(picked) == 1 {
 		return picked[0], nil

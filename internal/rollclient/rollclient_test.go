@@ -99,13 +99,13 @@ func TestRollThatHasNotBegunIsNotInTheWayOfAnUrgentOne(t *testing.T) {
 	}
 }
 
-func TestPickTakesARollAPoolOrNothing(t *testing.T) {
+func TestSelectTakesARollAPoolOrNothing(t *testing.T) {
 	rolls := []v1alpha1.NodeRoll{
 		roll("a-1", v1alpha1.RollSucceeded, "a"), roll("a-2", v1alpha1.RollAborted, "a"), roll("b-1", "", "b"), roll("b-2", "", "b"),
 		roll("web-1", "", "web-x7"), roll("b-3", v1alpha1.RollSucceeded, "b", "a-1"),
 	}
 	for name, want := range map[string]string{"": "b-1 b-2 web-1", "a": "a-2", "a-1": "a-1", "b": "b-1 b-2", "web": "web-1"} {
-		picked, err := Pick(rolls, name, map[string]string{"web": "web-x7"}[name])
+		picked, err := Select(rolls, name, map[string]string{"web": "web-x7"}[name])
 		var got []string
 		for _, roll := range picked {
 			got = append(got, roll.Name)
@@ -114,7 +114,7 @@ func TestPickTakesARollAPoolOrNothing(t *testing.T) {
 			t.Errorf("%q: got %v, %v and %v; want %s", name, got, err, ambiguous, want)
 		}
 	}
-	if _, err := Pick(rolls[:1], "odl", ""); err == nil || !strings.HasSuffix(err.Error(), "This cluster has: a-1") {
+	if _, err := Select(rolls[:1], "odl", ""); err == nil || !strings.HasSuffix(err.Error(), "This cluster has: a-1") {
 		t.Errorf("unknown name: %v", err)
 	}
 }
