@@ -28,6 +28,8 @@ func (r *rollPlan) turnBack(old, temporary *poolPlan) {
 func (p *poolPlan) nameInUse() *wait {
 	switch {
 	case p.absent || p.journal.Provider != "":
+	case p.opts.Rehearsal:
+		// A forecast has the new pool from the start.
 	case p.outbound() && p.next.Migration.Creation == nil:
 		return failf(reasonTemporaryPoolExists, "pool %s exists, and would be deleted at the end as the temporary pool", p.journal.Name).
 			remedyf("Delete that pool, or start again with a name that is free.")
