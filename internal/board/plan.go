@@ -46,6 +46,8 @@ func Plan(plan forecast.Plan, style Style) string {
 	switch {
 	case plan.Blocked:
 		p.add(p.paint(bad, "Blocked:") + " " + join(", ", Count(blockers, "blocker"), join(", ", caveats...)) + ". Nothing was changed.")
+	case plan.Idle() && unchecked > 0:
+		p.add(p.paint(caution, "Nothing is known to be outdated:") + " " + join(", ", caveats...) + ".")
 	case plan.Idle():
 		p.add(p.paint(good, "Nothing is outdated.") + " --all replaces every machine regardless.")
 	default:
@@ -112,6 +114,9 @@ func (p *planPage) migration(m forecast.Migration) {
 	}
 	if m.KeepOld {
 		end = "pool " + m.From + " stays, drained and cordoned"
+	}
+	if m.KeepName {
+		end = "it moves back to a new pool " + m.From + ", and " + m.To + " is deleted. Every pod moves twice"
 	}
 	p.field("Moves to", to)
 	p.field("Then", end)

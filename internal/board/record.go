@@ -28,7 +28,9 @@ type Record struct {
 	LeaseHolder string         `json:"leaseHolder,omitempty"`
 	Wait        *v1alpha1.Wait `json:"wait,omitempty"`
 	// MigratesTo names the new pool of a migration.
-	MigratesTo   string                 `json:"migratesTo,omitempty"`
+	MigratesTo string `json:"migratesTo,omitempty"`
+	// Returning means that a migration which keeps the name is on its way back.
+	Returning    bool                   `json:"returning,omitempty"`
 	Blockers     []v1alpha1.Explanation `json:"blockers"`
 	Pools        []PoolRecord           `json:"pools"`
 	Replacements []ReplacementRecord    `json:"replacements"`
@@ -80,7 +82,7 @@ func RecordOf(v rollclient.View, now time.Time) Record {
 		Leftovers: append([]v1alpha1.Leftover{}, v.Leftovers()...),
 	}
 	if m := v.Roll.Spec.Migration; m != nil {
-		record.MigratesTo = m.To
+		record.MigratesTo, record.Returning = m.To, v.Roll.Returning()
 	}
 	for _, name := range v.Roll.Spec.Pools {
 		pool := PoolRecord{Name: name}

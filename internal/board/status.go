@@ -87,7 +87,12 @@ func (s Style) title(v rollclient.View, now time.Time) string {
 		pools = "pools "
 	}
 	pools += Clean(strings.Join(v.Roll.Spec.Pools, ", "))
-	if m := v.Roll.Spec.Migration; m != nil {
+	switch m := v.Roll.Spec.Migration; {
+	case v.Roll.Returning():
+		pools += " back from " + Clean(m.To)
+	case m != nil && m.KeepName:
+		pools += " to " + Clean(m.To) + " and back"
+	case m != nil:
 		pools += " to " + Clean(m.To)
 	}
 	return join("  ", s.paint(strong, "Roll "+Clean(v.Roll.Name)), s.paint(t, Clean(string(phase))), s.paint(faint, join(", ", age, pools)))
@@ -197,6 +202,11 @@ func Next(v rollclient.View) string {
 	switch v.Phase() {
 	case v1alpha1.RollPaused:
 		return fmt.Sprintf("`replank resume %s` continues. %s", name, abort)
+	case v1alpha1.RollAborted:
+		if to := Clean(v.Roll.MovedTo()); to != "" {
+			return fmt.Sprintf("The workloads stay on the temporary pool. `replank migrate %s %s` brings the name back.", to, Clean(v.Roll.Spec.Pools[0]))
+		}
+		return ""
 	case v1alpha1.RollBlocked:
 		return join(" ", fmt.Sprintf("Once the blockers are gone, `replank resume %s` starts it.", name), flagsHint(v), abort)
 	case v1alpha1.RollHalted:

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -64,16 +62,14 @@ func (c catalog) inCloud(pool string) (bool, error) {
 }
 
 // adopt completes a request from its pools' WorkerPools, and says so.
-func (a *app) adopt(r request, c catalog) (request, error) {
-	pools, err := a.currentNames(r.spec, c)
-	if err != nil {
+func (a *app) adopt(r request, c catalog) (_ request, err error) {
+	if r.spec, err = a.withCurrentNames(r.spec, c); err != nil {
 		return r, err
 	}
-	r.spec.Pools = pools
 	r.given = r.spec
 	var declared []*v1alpha1.WorkerPool
 	var specs []v1alpha1.NodeRollSpec
-	for _, pool := range pools {
+	for _, pool := range r.spec.Pools {
 		spec := r.given
 		if workerPool := c.declaring(pool); workerPool != nil {
 			declared, spec = append(declared, workerPool), rollclient.Inherit(spec, workerPool)
@@ -94,7 +90,7 @@ func (a *app) adopt(r request, c catalog) (request, error) {
 			return r, nil
 		}
 	case !agreed:
-		return r, usage("pools " + strings.Join(pools, ", ") + " are declared with different limits, consents, windows or goals, and a roll has one of each. " +
+		return r, usage("pools " + strings.Join(r.spec.Pools, ", ") + " are declared with different limits, consents, windows or goals, and a roll has one of each. " +
 			"Name one pool at a time, or pass --ignore-workerpool")
 	case spec.Migration != nil && spec.Goal != r.given.Goal && !c.continues(spec):
 		// The old pool's goal describes a copy of it, and not a pool that is there already.
@@ -119,27 +115,55 @@ func (c catalog) continues(spec v1alpha1.NodeRollSpec) bool {
 	return roll != nil && rollclient.SameWork(roll.Spec, spec)
 }
 
-// currentNames turns declared names into the cloud's. A pool that the cloud has
-// under the very name that was typed always wins.
-func (a *app) currentNames(spec v1alpha1.NodeRollSpec, c catalog) ([]string, error) {
-	var pools []string
-	for _, name := range spec.Pools {
-		// A migration that is repeated names its old pool, which may be gone by now.
-		if current := c.currentName(name); current != name && !c.continues(spec) && (spec.Migration == nil || spec.Migration.To != current) {
-			exists, err := c.inCloud(name)
-			if err != nil {
-				return nil, err
-			}
-			if !exists {
-				a.note("The pool that is declared as %s is called %s in the cloud.", name, current)
-				name = current
-			}
-		}
-		if !slices.Contains(pools, name) {
-			pools = append(pools, name)
-		}
+// withCurrentNames turns a spec's declared names into the cloud's. A pool that
+// the cloud has under the very name that was typed wins, unless the command
+// continues a roll.
+func (a *app) withCurrentNames(spec v1alpha1.NodeRollSpec, c catalog) (v1alpha1.NodeRollSpec, error) {
+	if c.continues(spec) {
+		return spec, nil
 	}
-	return pools, nil
+	for _, name := range spec.Pools {
+		renamed, differs := c.rename(spec, name)
+		if !differs {
+			continue
+		}
+		if !c.moves(renamed) {
+			if exists, err := c.inCloud(name); err != nil {
+				return spec, err
+			} else if exists {
+				continue
+			}
+		}
+		a.note("The pool that is declared as %s is called %s in the cloud.", name, c.currentName(name))
+		spec = renamed
+	}
+	return spec, nil
+}
+
+// rename returns a spec with one declared name replaced by the cloud's.
+func (c catalog) rename(spec v1alpha1.NodeRollSpec, name string) (_ v1alpha1.NodeRollSpec, differs bool) {
+	current, m := c.currentName(name), spec.Migration
+	// A migration that is repeated after its end names a pool that is gone.
+	if current == name || (m != nil && m.To == current && !m.KeepName) {
+		return spec, false
+	}
+	spec.Pools = slices.DeleteFunc(slices.Clone(spec.Pools), func(pool string) bool { return pool == current })
+	spec.Pools[slices.Index(spec.Pools, name)] = current
+	if first := c.declaring(current).DeclaredPool(); m != nil && m.KeepName && first != current {
+		// The name to keep is free already, so one move is enough.
+		spec.Migration = &v1alpha1.Migration{To: first}
+	}
+	return spec, true
+}
+
+// moves reports whether an unfinished roll is the migration that a spec asks for.
+func (c catalog) moves(spec v1alpha1.NodeRollSpec) bool {
+	roll := rollclient.Unfinished(c.rolls, spec)
+	if roll == nil || spec.Migration == nil {
+		return false
+	}
+	spec.Goal = roll.Spec.Goal
+	return rollclient.SameWork(roll.Spec, spec)
 }
 
 // common returns the one spec that serves each pool. Consents never spread from
@@ -168,44 +192,4 @@ func shared[T ~string](a, b T) T {
 		return ""
 	}
 	return a
-}
-
-// inheritance says what a request has taken from a WorkerPool.
-func inheritance(r request, declared *v1alpha1.WorkerPool) string {
-	policy := declared.Spec.Policy
-	limits := policy
-	limits.Consents, limits.Windows, limits.Checks, limits.ReplicatedClaims = nil, nil, nil, nil
-	windowsApply := len(policy.Windows) > 0 && r.given.Policy.Windows == nil && !r.given.Urgent()
-	var taken []string
-	for _, part := range []struct {
-		name string
-		has  bool
-	}{
-		{"limits", !reflect.ValueOf(limits).IsZero()},
-		{"consents", len(policy.Consents) > 0 || !reflect.ValueOf(declared.Spec.Overrides).IsZero()},
-		{"checks", len(policy.Checks) > 0 && r.given.Policy.Checks == nil},
-		{"windows", windowsApply},
-		{"goal", r.spec.Goal != r.given.Goal},
-	} {
-		if part.has {
-			taken = append(taken, part.name)
-		}
-	}
-	text := fmt.Sprintf("Starting from WorkerPool %s (%s). Flags and --policy override it.", declared.Name, cmp.Or(strings.Join(taken, ", "), "nothing to apply"))
-	switch {
-	case windowsApply:
-		text += " To start outside its windows, pass --now."
-	case len(policy.Windows) > 0 && r.given.Policy.Windows == nil:
-		text += " A roll of named nodes is urgent, and does not wait for its windows."
-	}
-	if contradicts(r.given.Goal, declared.Spec.Goal()) {
-		text += " It declares another goal than the flags, so change it too, or it will take the new machines for outdated."
-	}
-	return text
-}
-
-func contradicts(a, b v1alpha1.Goal) bool {
-	differ := func(a, b string) bool { return a != "" && b != "" && a != b }
-	return differ(a.Version, b.Version) || differ(a.Image, b.Image) || differ(a.Template, b.Template) ||
-		differ(a.MachineType, b.MachineType) || differ(string(a.Capacity), string(b.Capacity))
 }

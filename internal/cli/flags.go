@@ -159,7 +159,7 @@ func (r *request) addPolicyFlags(flags *pflag.FlagSet) {
 		w, err := window.Parse(text)
 		policy.Windows = append(policy.Windows, w)
 		return err
-	}}, "window", `when replacements may start, such as "Sat,Sun 22:00-04:00 Europe/Berlin" (repeatable)`)
+	}}, "window", `when replacements may start, such as "Sat,Sun 22:00-04:00 Europe/Berlin", "2nd Tue 02:00-06:00" or "1,15 02:00-06:00" (repeatable)`)
 	flags.BoolVar(&r.now, "now", false, "start at once, whatever maintenance windows the roll, --policy or the WorkerPool has")
 	flags.Var(setFlag(&policy.IgnoreHealthChecks, "CODE"), "ignore-health-check", "health check of the storage system that holds nothing up (repeatable)")
 	flags.Var(checked{"FILE", func(path string) (err error) {

@@ -24,12 +24,12 @@ func requestOf(t *testing.T, line string) request {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	r.addTargetFlags(flags)
 	r.addFlags(flags)
-	to := flags.String("migrate-to", "", "")
+	to, keepName := flags.String("migrate-to", "", ""), flags.Bool("keep-name", false, "")
 	if err := flags.Parse(strings.Fields(line)); err != nil {
 		t.Fatal(err)
 	}
 	if *to != "" {
-		r.spec.Migration = &v1alpha1.Migration{To: *to}
+		r.spec.Migration = &v1alpha1.Migration{To: *to, KeepName: *keepName}
 	}
 	if err := r.takePools(nil, flags.Args()); err != nil {
 		t.Fatal(err)
@@ -85,6 +85,8 @@ func TestRollStartsFromItsWorkerPool(t *testing.T) {
 		{"web --node i-1", "web-x7 --node i-1" + limits + consents + goal, "does not wait for its windows"},
 		{"web --migrate-to new", "web-x7 --migrate-to new" + limits + consents + goal + windows, "goal)"},
 		{"web --migrate-to plain", "web-x7 --migrate-to plain" + limits + consents + windows, "windows)"},
+		{"web --migrate-to web-x7 --keep-name", "web-x7 --migrate-to web" + limits + consents + goal + windows, "goal)"},
+		{"web web-x7", "web-x7" + limits + consents + goal + windows, "goal)"},
 		{"moving --node i-1", "moving --node i-1", "nothing to apply"},
 		{"small large", "small large --capacity Spot", "WorkerPool large"},
 		{"web-x7 --ignore-workerpool", "web-x7", ""},

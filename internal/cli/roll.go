@@ -115,8 +115,10 @@ func (a *app) approve(ctx context.Context, d *driver, l launch, plan drive.Plan)
 			question = "Install replank's CRDs and replace"
 		}
 		question += " " + board.Count(plan.Targets(), "machine")
-		if plan.Migration != nil {
-			question += " with pool " + plan.Migration.To
+		if m := plan.Migration; m != nil && m.KeepName {
+			question += " through pool " + m.To + ", ending as " + m.From + ","
+		} else if m != nil {
+			question += " with pool " + m.To
 		}
 		question += " in " + c.Name + "?"
 		if err := a.confirm(ctx, question); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/controller/workerpool"
 	"github.com/replank/replank/internal/operator"
 	"github.com/replank/replank/internal/rollclient"
 )
@@ -117,14 +118,16 @@ func (r *Run) standBy(ctx context.Context) error {
 			return fmt.Errorf("nobody holds the Lease, and this process cannot drive roll %s: %w", view.Roll.Name, r.unfit)
 		}
 	}
-	r.startController()
+	r.startController(ctx)
 	return nil
 }
 
-func (r *Run) startController() {
+func (r *Run) startController(ctx context.Context) {
 	if d := r.driver; d.cloud != nil && r.controller == nil {
+		// With no operator, nobody else gives the new nodes their declared labels and taints.
+		scope := &operator.Scope{Rolls: []string{r.View.Roll.Name}, Labelled: workerpool.Declaring(ctx, d.Cluster.API, r.View.Roll)}
 		r.controller = operator.Start(operator.Options{
-			Config: d.Cluster.Config, Cloud: *d.cloud, Only: &operator.Scope{Rolls: []string{r.View.Roll.Name}},
+			Config: d.Cluster.Config, Cloud: *d.cloud, Only: scope,
 			Identity: d.Identity, LeaseDuration: d.LeaseDuration, Logger: d.Logger,
 		})
 	}
@@ -161,7 +164,7 @@ func (r *Run) Interrupt(ctx context.Context) error {
 		return err
 	}
 	// A run that was resting has no controller to record the pause.
-	r.startController()
+	r.startController(ctx)
 	r.linger(func(v rollclient.View) bool { return v.Roll.Status.ObservedGeneration >= roll.Generation })
 	r.View = c.Read(ctx, roll)
 	return nil

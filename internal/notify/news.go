@@ -87,6 +87,8 @@ func markOf(at *metav1.MicroTime) string {
 func subject(roll *v1alpha1.NodeRoll) string {
 	pools := strings.Join(roll.Spec.Pools, ", ")
 	switch spec := roll.Spec; {
+	case spec.Migration != nil && spec.Migration.KeepName:
+		return fmt.Sprintf("Roll %s (migration of %s to %s and back)", roll.Name, pools, spec.Migration.To)
 	case spec.Migration != nil:
 		return fmt.Sprintf("Roll %s (migration of %s to %s)", roll.Name, pools, spec.Migration.To)
 	case spec.Shrink != nil:

@@ -57,15 +57,14 @@ func (l *leftoverList) add(reason string, n int, names []string, message string)
 }
 
 func (p *poolPlan) leftMachines(l *leftoverList) {
-	if m := p.roll.Spec.Migration; m != nil && m.To == l.pool {
-		if p.next.Migration.Creation != nil {
+	if p.roll.Spec.Migration != nil {
+		if _, to := p.roll.Leg(); to == l.pool && p.next.Migration.Creation != nil {
 			n := max(SizeOf(p.cloud), len(p.cloud.Machines))
 			l.add("NewPool", n, nil, fmt.Sprintf("the new pool %s, with %s", l.pool, count(n, "machine")))
 		}
 		return
 	}
-	// Neither a shrink nor a migration adds a machine to the pool that it empties.
-	if p.roll.Spec.Shrink != nil || p.next.Migration != nil {
+	if p.roll.Spec.Shrink != nil {
 		return
 	}
 	extra := 0

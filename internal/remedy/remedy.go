@@ -105,7 +105,7 @@ func (s Source) spell(set setting, value string) (words string, isField bool) {
 		}
 		return "`" + strings.TrimSpace("replank roll "+s.pool+" "+set.flag+" "+value) + "`", false
 	case s.kind == workerPool:
-		return assignment("spec."+strings.TrimPrefix(set.field, "goal."), ": ", set.literal(value)), true
+		return assignment("spec."+set.declaredField(), ": ", set.literal(value)), true
 	default:
 		return assignment("spec."+set.field, ": ", set.literal(value)), true
 	}
@@ -132,7 +132,7 @@ func (s Source) locate(text string, fields []setting) string {
 	}
 	text = strings.TrimSuffix(text, ".") + ". "
 	for _, set := range fields {
-		if s.kind == nodeRoll && (strings.HasPrefix(set.field, "targets.") || strings.HasPrefix(set.field, "goal.")) {
+		if s.kind == nodeRoll && !strings.HasPrefix(set.field, "policy") && !strings.HasPrefix(set.field, "overrides") {
 			return text + "A NodeRoll's targets and goal cannot change, so those take a new one."
 		}
 	}

@@ -21,6 +21,11 @@ type setting struct {
 	form
 }
 
+// declaredField is the path under a WorkerPool's spec.
+func (s setting) declaredField() string {
+	return strings.TrimPrefix(strings.TrimPrefix(s.field, "goal."), "migration.")
+}
+
 // A form is the kind of value that a flag takes.
 type form struct {
 	// takes reports whether the word after the flag is its value. In a sentence
@@ -42,6 +47,7 @@ func settings() []setting {
 		{"--template", "goal.template", "template", text()},
 		{"--machine-type", "goal.machineType", "machine_type", text()},
 		{"--capacity", "goal.capacity", "capacity", text()},
+		{"--keep-name", "migration.keepName", "keep_name", fixed("true")},
 		{"--max-price", "goal.maxPrice", "max_price", text()},
 
 		{"--max-surge", "policy.maxSurge", "policy.max_surge", number()},
@@ -89,7 +95,7 @@ func argumentOf(path string) string {
 		return path
 	}
 	for _, s := range settings() {
-		if strings.TrimPrefix(s.field, "goal.") == path {
+		if s.declaredField() == path {
 			return s.argument
 		}
 	}

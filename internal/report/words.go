@@ -44,6 +44,8 @@ func (w words) tally(lines func(Machine) []string) []tally {
 func (w words) Purpose() string {
 	pools := strings.Join(w.Pools, ", ")
 	switch {
+	case w.Migration != nil && w.Migration.KeepName:
+		return fmt.Sprintf("Migration of pool %s to pool %s and back", pools, w.Migration.To)
 	case w.Migration != nil && w.Migration.KeepOld:
 		return fmt.Sprintf("Migration from pool %s to pool %s, keeping the old machines", pools, w.Migration.To)
 	case w.Migration != nil:
