@@ -25,12 +25,10 @@ type cloud struct {
 	starts map[string]start
 	// deleted holds the machines that are gone, and still in the pool's list.
 	deleted map[string]bool
-
-	startSize, peakSurge int
 }
 
 func newCloud(pool *snapshot.Pool) *cloud {
-	c := &cloud{pool: pool.Pool, needs: map[string]int{}, starts: map[string]start{}, deleted: map[string]bool{}, startSize: planner.SizeOf(pool)}
+	c := &cloud{pool: pool.Pool, needs: map[string]int{}, starts: map[string]start{}, deleted: map[string]bool{}}
 	c.pool.Groups, c.pool.Settings = slices.Clone(pool.Groups), slices.Clone(pool.Settings)
 	c.pool.Machines = slices.DeleteFunc(slices.Clone(pool.Machines), func(m provider.Machine) bool { return m.State == provider.Deleting })
 	c.pool.Busy = ""
@@ -122,7 +120,6 @@ func (c *cloud) add(zone string) {
 	c.made++
 	id := fmt.Sprintf("(new %s %d)", c.pool.Name, c.made)
 	c.pool.Machines = append(c.pool.Machines, provider.Machine{ID: id, ProviderID: id, Zone: zone, State: provider.Provisioning})
-	c.peakSurge = max(c.peakSurge, len(c.pool.Machines)-len(c.deleted)-c.startSize)
 }
 
 // boot brings every new machine into service, and returns their nodes.

@@ -40,3 +40,13 @@ func (p *Pool) CannotTellOffer(err error, pin string) {
 		Remedy:  "Fix the error above, or keep the present image with " + pin + ".",
 	})
 }
+
+// ImageFloats records that the pool's template names its image by an alias, which
+// moves to newer images while the template stays the same.
+func (p *Pool) ImageFloats(alias string) {
+	p.Findings = append(p.Findings, finding.Finding{
+		Severity: finding.Unchecked, Reason: ReasonOfferUnknown,
+		Message: "Pool " + p.Name + " takes the newest image of " + alias + ", so a machine may be outdated and not show it.",
+		Remedy:  "Use --all to give every machine the newest.",
+	})
+}

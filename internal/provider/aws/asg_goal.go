@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
@@ -82,9 +83,12 @@ func (a aim) needsNewPool(g *group) string {
 // judge sets the pool's own goal and its verdict on another. It returns the aim
 // that machines are held to.
 func (p *ASG) judge(ctx context.Context, g *group, present launch, goal provider.Goal, pool *provider.Pool) (aim, error) {
-	var err error
-	if pool.Own, err = p.own(ctx, g, present); err != nil {
+	own, image, err := p.own(ctx, g, present)
+	if err != nil {
 		return aim{}, err
+	}
+	if pool.Own = own; strings.HasPrefix(image, "resolve:ssm:") {
+		pool.ImageFloats(image)
 	}
 	a, err := p.aim(ctx, g, goal)
 	pool.Vet(p.api.missingType(ctx, a.instanceType))
@@ -109,22 +113,23 @@ func (p *ASG) judge(ctx context.Context, g *group, present launch, goal provider
 	return a, nil
 }
 
-// own names only the template if that is gone.
-func (p *ASG) own(ctx context.Context, g *group, present launch) (provider.Goal, error) {
+// own also returns how the template names its image. It names only the template if
+// that is gone.
+func (p *ASG) own(ctx context.Context, g *group, present launch) (provider.Goal, string, error) {
 	t, ok := g.template()
 	if !ok {
-		return provider.Goal{}, nil
+		return provider.Goal{}, "", nil
 	}
 	resolved, err := present.templates[0], error(nil)
 	if t.pinned() {
 		resolved, err = p.api.resolve(ctx, t)
 	}
 	if provider.Is(err, provider.Invalid) {
-		return provider.Goal{Template: t.String()}, nil
+		return provider.Goal{Template: t.String()}, "", nil
 	}
 	own := g.purchase(resolved)
 	own.Template = t.String()
-	return own, err
+	return own, resolved.Image, err
 }
 
 // SetGoal changes the launch template, the instance type or the price, which

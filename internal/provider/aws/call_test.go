@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/smithy-go/logging"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/replank/replank/internal/provider"
@@ -104,5 +105,8 @@ func TestConnectsFromTheSandboxEnvironmentDespiteTheUsersOwn(t *testing.T) {
 	b.must(err)
 	if pool := b.read(p, cloud.Pool, provider.Goal{}); len(pool.Machines) != 1 || pool.Machines[0].IP == "" {
 		t.Errorf("the pool is %+v", pool)
+	}
+	if logger := p.(*EKS).api.config.Logger; logger != (logging.Nop{}) {
+		t.Errorf("the SDK logs to a %T", logger)
 	}
 }

@@ -27,6 +27,7 @@ type template struct {
 	ID           string `xml:"launchTemplateId"`
 	Name         string `xml:"launchTemplateName"`
 	Version      string `xml:"versionNumber"`
+	Image        string `xml:"launchTemplateData>imageId"`
 	InstanceType string `xml:"launchTemplateData>instanceType"`
 	Market       string `xml:"launchTemplateData>instanceMarketOptions>marketType"`
 	MaxPrice     string `xml:"launchTemplateData>instanceMarketOptions>spotOptions>maxPrice"`

@@ -45,7 +45,7 @@ func (p *MIG) Read(ctx context.Context, name string, goal provider.Goal) (provid
 		return provider.Pool{}, err
 	}
 	pool.Autoscaled = slices.ContainsFunc(pool.Settings, func(s provider.Setting) bool { return s.Name == autoscalerMode && s.Value != s.Calm })
-	if pool.Own, err = p.own(ctx, g); err != nil {
+	if err := p.readOwn(ctx, g, &pool); err != nil {
 		return provider.Pool{}, err
 	}
 	want, err := p.aim(ctx, g, goal)

@@ -92,20 +92,27 @@ func (g *group) picksTypes() bool {
 	return len(value(g.InstanceFlexibilityPolicy).InstanceSelections) > 0
 }
 
-// own names only the template if that cannot be read.
-func (p *MIG) own(ctx context.Context, g *group) (provider.Goal, error) {
-	own := provider.Goal{Template: g.template().String()}
-	switch t, err := p.api.getTemplate(ctx, g.template()); {
-	case provider.Is(err, provider.Denied) || provider.Is(err, provider.NotFound):
-	case err != nil:
-		return own, err
-	default:
-		own.Capacity = capacityOf(value(t.Properties).Scheduling)
-		if !g.picksTypes() {
-			own.MachineType = value(t.Properties).MachineType
+// readOwn fills in what the group gives a new instance. That is only the template if
+// it cannot be read.
+func (p *MIG) readOwn(ctx context.Context, g *group, pool *provider.Pool) error {
+	pool.Own.Template = g.template().String()
+	t, err := p.api.getTemplate(ctx, g.template())
+	if provider.Is(err, provider.Denied) || provider.Is(err, provider.NotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	properties := value(t.Properties)
+	if pool.Own.Capacity = capacityOf(properties.Scheduling); !g.picksTypes() {
+		pool.Own.MachineType = properties.MachineType
+	}
+	for _, disk := range properties.Disks {
+		if image := value(disk.InitializeParams).SourceImage; disk.Boot && strings.Contains(image, "/family/") {
+			pool.ImageFloats(image)
 		}
 	}
-	return own, nil
+	return nil
 }
 
 // SetGoal gives the group another template, unless it would then replace instances itself.

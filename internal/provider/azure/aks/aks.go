@@ -102,7 +102,10 @@ func (p *Provider) Pools(ctx context.Context) ([]string, error) {
 	pools, err := azure.List[agentPool](ctx, p.client, request("list the agent pools", cluster+"/agentPools"))
 	var names []string
 	for _, pool := range pools {
-		names = append(names, pool.Name)
+		// Node auto-provisioning keeps Karpenter's machines in a pool of this mode.
+		if pool.Properties.Mode != "Machines" {
+			names = append(names, pool.Name)
+		}
 	}
 	slices.Sort(names)
 	return names, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/replank/replank/internal/sandbox/cloud"
 	"github.com/replank/replank/internal/sandbox/fault"
+	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
 // Faults returns the faults that only AWS has.
@@ -28,7 +29,8 @@ func (e *Emulator) Faults() []fault.Fault {
 	if e.findGroup(func(g *group) bool { return g.nodegroup != nil }) != nil {
 		return append(faults,
 			locked("control-plane-upgrade", "the control plane is updating", func(on bool) { e.upgrading = on }),
-			fault.Fault{Name: "newer-image", Help: "EKS publishes a newer release of its image", Inject: e.publishRelease})
+			fault.Fault{Name: "newer-image", Help: "EKS publishes a newer release of its image", Inject: e.publishRelease},
+			fault.Fault{Name: "self-managed-group", Help: "an Auto Scaling group named legacy joins, with one instance", Inject: e.addSelfManaged})
 	}
 	return append(faults, locked("instance-refresh", "an instance refresh is about to start in every group", func(on bool) {
 		for _, g := range e.groups {
@@ -42,6 +44,24 @@ func (e *Emulator) publishRelease(context.Context, string) error {
 	defer e.mu.Unlock()
 	day := time.Date(2026, time.December, len(e.releases), 0, 0, 0, 0, time.UTC)
 	e.releases = append(e.releases, cloud.Version+day.Format("-20060102"))
+	return nil
+}
+
+func (e *Emulator) addSelfManaged(context.Context, string) error {
+	const name = "legacy"
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.groupOf(name) != nil {
+		return fmt.Errorf("group %s exists already", name)
+	}
+	g := &group{
+		name: name, pool: name, zones: e.zones[:1], desired: 1, settings: settings{min: 1, max: 1}, version: "$Latest",
+		template: e.addTemplate(name, fleet.Template{Version: cloud.Version, Image: "ami-0000000000000004", MachineType: defaultType}),
+	}
+	if err := e.addGroup(g, fleet.Pool{}); err != nil {
+		return err
+	}
+	e.soon(g)
 	return nil
 }
 
