@@ -127,9 +127,12 @@ func TestRestartOfADaemonThatWeAskIsATransientError(t *testing.T) {
 		change func(*bed)
 		want   bool
 	}{
-		"a new manager":   {answer(`{"pg_ready":false,"osd_stats":[]}`, 0), true},
-		"no manager":      {answer("", 110), true},
-		"the CLI's pod":   {func(b *bed) { b.evict("tools") }, true},
+		"a new manager": {answer(`{"pg_ready":false,"osd_stats":[]}`, 0), true},
+		"no manager":    {answer("", 110), true},
+		"the CLI's pod": {func(b *bed) { b.evict("tools") }, true},
+		"a new operator": {func(b *bed) {
+			b.ceph.answers["report"] = kubeapi.Result{ExitCode: 1, Stderr: []byte("RADOS object not found (error calling conf_read_file)")}
+		}, true},
 		"access denied":   {answer("", 13), false},
 		"a strange shape": {answer("[]", 0), false},
 	} {

@@ -109,8 +109,10 @@ func ask[T any](ctx context.Context, c *cli, parse func([]byte) (T, error), args
 func failure(args []string, result kubeapi.Result) error {
 	err := fmt.Errorf("`ceph %s` exited %d: %s", strings.Join(args, " "), result.ExitCode, complaint(result))
 	// A manager that is failing over, or monitors in an election, let a command time
-	// out. The program exits 1 if that happens while it connects.
-	if result.ExitCode == exitTimedOut || result.ExitCode == exitAgain || bytes.Contains(result.Stderr, []byte("timed out")) {
+	// out. The program exits 1 if that happens while it connects, and also in an
+	// operator pod that has only just started and has yet to write its configuration.
+	says := func(text string) bool { return bytes.Contains(result.Stderr, []byte(text)) }
+	if result.ExitCode == exitTimedOut || result.ExitCode == exitAgain || says("timed out") || says("conf_read_file") {
 		return fmt.Errorf("%w; %w", err, storage.ErrTransient)
 	}
 	return err
