@@ -40,8 +40,15 @@ func (r rig) finishCephRoll(t *testing.T, p *harness.Process, machines int, term
 	return v
 }
 
+// dropToolbox leaves the CLI only in Rook's operator, as Rook's chart and ODF do.
+func (r rig) dropToolbox(t *testing.T) {
+	t.Helper()
+	r.Kubectl(t, "-n", "rook-ceph", "delete", "deployment", "rook-ceph-tools", "--cascade=foreground")
+}
+
 func TestCephKeepsEveryObjectWhileAllItsNodesAreReplaced(t *testing.T) {
 	r := newCephRig(t, "ceph")
+	r.dropToolbox(t)
 	v := r.finishCephRoll(t, r.rollCeph(t, "--max-surge", "100%"), 9, "--max-surge", "9", "--max-unavailable", "0")
 	t.Logf("%d objects read back", v.Check("lost-objects").Count)
 }

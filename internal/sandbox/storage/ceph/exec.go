@@ -1,6 +1,7 @@
 package ceph
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -27,7 +28,15 @@ func (m *model) Exec(ctx context.Context, command storage.Command) (int, error) 
 	if err := confined(args); err != nil {
 		return 0, err
 	}
-	return m.ceph.CLI(ctx, configured, args, command.Stdout, command.Stderr)
+	if len(args) == 0 || !slices.Contains([]string{"report", "status", "-s", "health"}, args[0]) || command.Stdout == nil {
+		return m.ceph.CLI(ctx, configured, args, command.Stdout, command.Stderr)
+	}
+	var answer bytes.Buffer
+	code, err := m.ceph.CLI(ctx, configured, args, &answer, command.Stderr)
+	if err == nil {
+		_, err = command.Stdout.Write(withChartWarnings(answer.Bytes()))
+	}
+	return code, err
 }
 
 // confined refuses the arguments with which the program, which runs in no

@@ -25,6 +25,7 @@ kind: CephCluster
 metadata: {name: rook-ceph, namespace: rook-ceph}
 spec:
   dataDirHostPath: /var/lib/rook
+  security: {cephx: {csi: {keyType: aes}}}
   mon: {count: %d%s}
   storage: %s
   disruptionManagement: {managePodBudgets: true}

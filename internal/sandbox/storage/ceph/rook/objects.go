@@ -59,10 +59,14 @@ func daemon(kind cluster.Kind, id string) *appsv1.Deployment {
 	}, hostData())
 }
 
-func crashCollector(node string) *appsv1.Deployment {
-	const app = "rook-ceph-crashcollector"
-	d := deployment(app+"-"+node, "ceph-crash", map[string]string{
-		"app": app, "rook_cluster": Namespace, idLabel: "crash", "node_name": node, corev1.LabelHostname: node,
+// nodeDaemons are the crash collector and the exporter of a node.
+func nodeDaemons(node string) []*appsv1.Deployment {
+	return []*appsv1.Deployment{nodeDaemon("rook-ceph-crashcollector", "crash", node), nodeDaemon("rook-ceph-exporter", "exporter", node)}
+}
+
+func nodeDaemon(app, id, node string) *appsv1.Deployment {
+	d := deployment(app+"-"+node, "ceph-"+id, map[string]string{
+		"app": app, "rook_cluster": Namespace, idLabel: id, "node_name": node, corev1.LabelHostname: node,
 	}, hostData())
 	pin(d, node)
 	return d

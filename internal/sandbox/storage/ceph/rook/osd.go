@@ -17,8 +17,8 @@ import (
 const deviceSet = "set1"
 
 // provision gives each new node an OSD, unless the OSDs are a device set, whose
-// count is fixed. It starts a crash collector wherever a daemon runs, and never
-// removes one: a roll cannot count on Rook seeing a Node go.
+// count is fixed. It starts a crash collector and an exporter wherever a daemon
+// runs, and never removes one: a roll cannot count on Rook seeing a Node go.
 func (o *Operator) provision(ctx context.Context) error {
 	for _, node := range o.usableNodes() {
 		if _, taken := o.prepared.Load(o.machine(node).Serial); !taken && !o.Portable {
@@ -34,8 +34,11 @@ func (o *Operator) provision(ctx context.Context) error {
 		if node == nil || node.Spec.Unschedulable || pod.Labels[typeLabel] == "" {
 			continue
 		}
-		if collector := crashCollector(node.Name); o.deployments.Get(Namespace, collector.Name) == nil {
-			if _, err := o.deployments.Create(ctx, collector); err != nil {
+		for _, d := range nodeDaemons(node.Name) {
+			if o.deployments.Get(Namespace, d.Name) != nil {
+				continue
+			}
+			if _, err := o.deployments.Create(ctx, d); err != nil {
 				return err
 			}
 		}

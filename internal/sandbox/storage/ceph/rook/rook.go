@@ -72,8 +72,8 @@ type Operator struct {
 	mons      monitors
 }
 
-// Install creates the CephCluster, its monitors, its manager and the pods that
-// have the CLI. Something else runs the daemons of the pods.
+// Install creates the CephCluster, its monitors, its manager, their companions and
+// the pods that have the CLI. Something else runs the daemons of the pods.
 func Install(ctx context.Context, config Config) (*Operator, error) {
 	o := &Operator{Config: config, osdNodes: map[string]string{}, mons: monitors{outSince: map[string]time.Time{}}}
 	o.mons.count = monCount(len(o.Fleet.Machines()))
@@ -91,6 +91,9 @@ func Install(ctx context.Context, config Config) (*Operator, error) {
 		return nil, err
 	}
 	if err := o.foundMonitors(ctx); err != nil {
+		return nil, err
+	}
+	if err := o.installCompanions(ctx); err != nil {
 		return nil, err
 	}
 	return o, mirror.Each([]*appsv1.Deployment{daemon(cluster.Mgr, "a"), tool(Toolbox), tool(OperatorApp)}, func(d *appsv1.Deployment) error {
