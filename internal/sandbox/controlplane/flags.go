@@ -48,7 +48,7 @@ func controllerManagerFlags() []string {
 	controllers := []string{
 		"deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "disruption",
 		"nodelifecycle", "taint-eviction-controller", "podgc", "garbagecollector", "namespace",
-		"serviceaccount", "serviceaccount-token", "root-ca-cert-publisher", "clusterrole-aggregation",
+		"serviceaccount", "serviceaccount-token", "root-ca-cert-publisher", "clusterrole-aggregation", "resourcequota",
 		"persistentvolume-binder", "attachdetach", "pvc-protection", "pv-protection", "ephemeral-volume",
 	}
 	return append(clientFlags(),

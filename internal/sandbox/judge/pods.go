@@ -74,6 +74,12 @@ func (j *Judge) checkBudget(budget *policyv1.PodDisruptionBudget, gone *corev1.P
 	if evicted(gone) { // the API server allowed it, by a count that can trail a fault
 		credit = unnoticed(j.record.struckPods, covers)
 	}
+	// Drain Cleaner's legacy mode shuts the budget for good, and has the operator
+	// restart the brokers that it annotates, one at a time.
+	shut := budget.Status.DesiredHealthy >= budget.Status.ExpectedPods
+	if shut && gone.Annotations["strimzi.io/manual-rolling-update"] == "true" {
+		credit++
+	}
 	if left+credit >= int(budget.Status.DesiredHealthy) {
 		return
 	}
