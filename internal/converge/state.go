@@ -169,7 +169,7 @@ func judge(t target, live *unstructured.Unstructured, roll *rollclient.View, del
 		// The pool's conditions only echo its roll, and later.
 		phase := string(o.Roll.Phase())
 		o.Phase, o.Reason, o.Message, o.Remedy = Stalled, "Roll"+phase, "roll "+roll.Roll.Name+" is "+strings.ToLower(phase)+".", ""
-	case o.Roll != nil && o.Roll.Roll.Queued() && o.Reason == o.Roll.Roll.Status.Wait.Reason:
+	case o.Roll != nil && o.Roll.Dormant() != nil && o.Reason == o.Roll.Dormant().Reason:
 		// The pool says what its roll waits for.
 	case o.Roll != nil:
 		o.Reason, o.Message, o.Remedy = "Rolling", "roll "+roll.Roll.Name+" is under way", ""

@@ -76,7 +76,7 @@ func (s State) awaitsWindows(now time.Time) bool {
 		ahead := s.pool(o.waitsFor.WorkerPool)
 		switch {
 		case o.Phase != Waiting:
-		case o.Reason == v1alpha1.ReasonOutsideWindow && o.Roll != nil && o.Roll.Current() && closed(o.Roll.Roll, now):
+		case o.Reason == v1alpha1.ReasonOutsideWindow && o.Roll != nil && closed(o.Roll.Dormant(), now):
 			found = true
 		case o.Roll != nil || ahead == nil || ahead.Phase != Waiting:
 			return false
@@ -85,6 +85,6 @@ func (s State) awaitsWindows(now time.Time) bool {
 	return found
 }
 
-func closed(roll *v1alpha1.NodeRoll, now time.Time) bool {
-	return roll.Queued() && roll.Status.Wait.Until != nil && now.Before(roll.Status.Wait.Until.Time)
+func closed(w *v1alpha1.Wait, now time.Time) bool {
+	return w != nil && w.Until != nil && now.Before(w.Until.Time)
 }
