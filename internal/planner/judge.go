@@ -227,8 +227,11 @@ func stranded(v *storage.Volume, node string) bool {
 }
 
 func soleCopy(v *storage.Volume, node string) *wait {
-	return waitf("SoleCopy", "%s is on the disks of node %s, and nothing can move it", v.Name, node).
-		remedyf("Move or back up the data and delete the volume, or give it up with --accept-data-loss %s.", node)
+	w := waitf("SoleCopy", "%s is on the disks of node %s, and nothing can move it", v.Name, node)
+	if v.Remedy != "" {
+		return w.remedyf("%s", v.Remedy)
+	}
+	return w.remedyf("Move or back up the data and delete the volume, or give it up with --accept-data-loss %s.", node)
 }
 
 // takesOffline reports whether stopping the node takes a copy offline.

@@ -99,7 +99,7 @@ func (j *judge) unbuildable(system *snapshot.System, node string) *storage.Volum
 func (j *judge) unbuildableOn(system *snapshot.System, node string, eligible func(host string) bool) *storage.Volume {
 	placeable := func(v *storage.Volume) bool {
 		for host := range j.s.Nodes() {
-			if eligible(host.Name) && j.vacancy(system, v, host.Name, node) {
+			if eligible(host.Name) && (v.Hosts == nil || slices.Contains(v.Hosts, host.Name)) && j.vacancy(system, v, host.Name, node) {
 				return true
 			}
 		}

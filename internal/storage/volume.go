@@ -28,6 +28,11 @@ type Volume struct {
 	Class string
 	// OnePerDomain means that no two copies may share a failure domain.
 	OnePerDomain bool
+	// Hosts, if it is not nil, names the only nodes on which a copy can be Rebuilt.
+	Hosts []string
+	// Remedy, if set, says what a person can do about a Stranded copy, short of
+	// giving up all that its node holds.
+	Remedy string
 	// Stuck says why the system will not restore a missing copy by itself, and
 	// what a person can do. It is empty if it will.
 	Stuck string

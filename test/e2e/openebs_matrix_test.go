@@ -2,7 +2,10 @@
 
 package e2e
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestDeadCStorNodeIsRebuiltOnItsSuccessor(t *testing.T) { replaceDeadStorageNode(t, "cstor") }
 
@@ -10,7 +13,12 @@ func TestDeadMayastorNodeIsRebuiltOnItsSuccessor(t *testing.T) { replaceDeadStor
 
 func replaceDeadStorageNode(t *testing.T, system string) {
 	r := newRig(t, "--storage", system, "--nodes", "3", "--time-scale", "60")
+	// Mayastor gives no answer until its REST API has left a dead node.
+	rest := r.Kubectl(t, "get", "pods", "-A", "-l", "app=api-rest", "-o", "jsonpath={.items[*].spec.nodeName}")
 	dead := r.Nodes(t)[0].Name
+	if dead == strings.TrimSpace(rest) {
+		dead = r.Nodes(t)[1].Name
+	}
 	r.Fault(t, "kill-node", dead)
 	r.roll(t, "--node", dead).MustExit(t, 0)
 	if deleted := r.MustVerify(t).Facts.Deleted; len(deleted) == 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
+	"github.com/replank/replank/internal/storage/mayastor/bundled"
 	"github.com/replank/replank/internal/storage/relocate"
 )
 
@@ -33,13 +34,15 @@ type Driver struct{ api *kubeapi.API }
 // New returns the driver.
 func New(api *kubeapi.API) *Driver { return &Driver{api: api} }
 
-// Discover returns the driver if the Service of Mayastor's REST API exists.
+// Discover returns the driver if the Service of Mayastor's REST API exists, with
+// the one for the programs that its chart bundles.
 func Discover(ctx context.Context, api *kubeapi.API) ([]storage.Driver, error) {
 	endpoints, err := findREST(ctx, api)
 	if len(endpoints) == 0 {
 		return nil, err
 	}
-	return []storage.Driver{New(api)}, nil
+	others, err := bundled.Discover(ctx, api, endpoints[0].namespace, endpoints[0].release)
+	return append([]storage.Driver{New(api)}, others...), err
 }
 
 // Name implements storage.Driver.

@@ -20,6 +20,10 @@ func (c *cluster) report() storage.Report {
 		Message: "a new node has no Mayastor pool until a DiskPool names its disk, and replicas move only to pools that exist",
 		Remedy:  "Make a DiskPool for each new node as it joins. The roll waits for room.",
 	}}}
+	// The chart's CSI controllers keep only a socket on their emptyDir.
+	for _, app := range []string{"csi-controller", "openebs-lvm-controller", "openebs-zfs-controller"} {
+		r.Pods = append(r.Pods, storage.PodSelector{Namespace: c.rest.namespace, Labels: map[string]string{"app": app}})
+	}
 	for name := range c.nodes {
 		_, exists := c.hosts[name]
 		if m := c.member(name); exists || m.Mark != "" || m.Left > 0 {

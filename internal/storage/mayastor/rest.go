@@ -1,6 +1,7 @@
 package mayastor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,6 +23,8 @@ const pageSize = 200
 type rest struct {
 	proxy              kubeapi.Proxy
 	namespace, service string
+	// release is the name of the Helm release.
+	release string
 }
 
 // A call is a request, with its path below /v0.
@@ -37,8 +40,8 @@ func findREST(ctx context.Context, api *kubeapi.API) ([]rest, error) {
 	services, err := kubeapi.List[corev1.Service](ctx, api, corev1.SchemeGroupVersion.WithKind("Service"), client.MatchingLabels{"app": "api-rest"})
 	var found []rest
 	for _, s := range services {
-		if s.Labels["openebs.io/release"]+s.Labels["mayastor.io/release"] != "" {
-			found = append(found, rest{proxy: api.Proxy, namespace: s.Namespace, service: s.Name})
+		if release := cmp.Or(s.Labels["openebs.io/release"], s.Labels["mayastor.io/release"]); release != "" {
+			found = append(found, rest{proxy: api.Proxy, namespace: s.Namespace, service: s.Name, release: release})
 		}
 	}
 	return found, err

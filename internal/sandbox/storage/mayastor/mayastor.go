@@ -2,12 +2,14 @@
 // It follows mayastor-control-plane, including where that is unhelpful: a drain
 // moves only targets, a replica added to a volume without a target is empty and
 // Online, and lowering a count gives no say in which replica goes. It also plays
-// an administrator's automation, which gives each new node a pool.
+// an administrator's automation, which gives each new node a pool. As in the chart,
+// etcd, Loki and MinIO run beside it on local volumes.
 package mayastor
 
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -21,16 +23,17 @@ import (
 	"github.com/replank/replank/internal/sandbox/fault"
 	"github.com/replank/replank/internal/sandbox/storage"
 	"github.com/replank/replank/internal/sandbox/storage/ledger"
+	"github.com/replank/replank/internal/sandbox/storage/mirror"
 	"github.com/replank/replank/internal/sandbox/storage/rig"
 )
 
 const (
 	namespace = "mayastor"
 	restPort  = 8081
-	// restIP is the REST API's pod's, since Endpoints may not be on loopback. It is
-	// reserved for documentation and never dialled: the API server hands what is
-	// meant for pods to the control plane's ServePods.
-	restIP = "192.0.2.1"
+	// podIP is that of each pod with an API, since the API server proxies to no pod on
+	// loopback. It is reserved for documentation and never dialled: the API server
+	// hands what is meant for pods to the control plane's ServePods.
+	podIP = "192.0.2.1"
 )
 
 //go:embed manifests.yaml
@@ -39,7 +42,8 @@ var manifests []byte
 type model struct {
 	*rig.Rig
 	*ledger.Ledger
-	http.Handler
+	rest       http.Handler
+	bundle     *bundle
 	noNewPools atomic.Bool
 	// endpoint is the pod behind the Service. Only the loop touches it.
 	endpoint string
@@ -52,19 +56,23 @@ type model struct {
 }
 
 // Start installs Mayastor, and returns once its volumes are healthy. The model is
-// the http.Handler of its REST API.
+// the http.Handler of its pods.
 func Start(ctx context.Context, config storage.Config) (_ storage.Model, err error) {
 	m := &model{Ledger: ledger.New(config.Fleet)}
-	m.Handler = m.routes()
+	m.rest = m.routes()
 	m.Rig, err = rig.New(ctx, config, rig.Setup{Namespace: namespace, Manifests: manifests, Provisioner: "io.openebs.csi-mayastor", Driver: m})
 	if err != nil {
+		return nil, err
+	}
+	m.bundle = newBundle(m.Rig, m.Ledger)
+	if err := m.bundle.watch(ctx); err != nil {
 		return nil, err
 	}
 	size := len(m.Nodes.List())
 	ready := func() bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		return len(m.pools) == size && m.Serving("app", "api-rest") != nil
+		return len(m.pools) == size && m.Serving("app", "api-rest") != nil && m.bundle.ready()
 	}
 	return m, m.Run(ctx, m.pass, ready, "mayastor", map[string]string{"repl": strconv.Itoa(min(size, 3))})
 }
@@ -78,7 +86,23 @@ func (m *model) pass(ctx context.Context) error {
 		m.heal(v)
 	}
 	m.mu.Unlock()
-	return m.saveEndpoints(ctx)
+	err := mirror.Each(m.Pods.List(), func(pod *corev1.Pod) error {
+		if !bundled(pod) || !m.Serves(pod) {
+			return nil
+		}
+		return m.giveAddress(ctx, pod)
+	})
+	m.bundle.observe()
+	return errors.Join(err, m.saveEndpoints(ctx), m.bundle.provision(ctx))
+}
+
+func (m *model) giveAddress(ctx context.Context, pod *corev1.Pod) error {
+	if pod.Status.PodIP == podIP {
+		return nil
+	}
+	next := pod.DeepCopy()
+	next.Status.PodIP, next.Status.PodIPs = podIP, []corev1.PodIP{{IP: podIP}}
+	return m.Pods.PatchStatus(ctx, pod, next)
 }
 
 // saveEndpoints stands in for the endpoints controller, which the sandbox lacks.
@@ -86,18 +110,14 @@ func (m *model) saveEndpoints(ctx context.Context) error {
 	//nolint:staticcheck // The API server's service proxy reads Endpoints.
 	endpoints, behind := &corev1.Endpoints{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "mayastor-api-rest"}}, ""
 	if pod := m.Serving("app", "api-rest"); pod != nil {
-		if pod.Status.PodIP != restIP {
-			next := pod.DeepCopy()
-			next.Status.PodIP, next.Status.PodIPs = restIP, []corev1.PodIP{{IP: restIP}}
-			if err := m.Pods.PatchStatus(ctx, pod, next); err != nil {
-				return err
-			}
+		if err := m.giveAddress(ctx, pod); err != nil {
+			return err
 		}
 		behind = pod.Name
 		endpoints.Subsets = []corev1.EndpointSubset{{ //nolint:staticcheck // As above.
 			Ports: []corev1.EndpointPort{{Name: "http", Port: restPort}},
 			Addresses: []corev1.EndpointAddress{{
-				IP: restIP, TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: namespace, Name: pod.Name, UID: pod.UID},
+				IP: podIP, TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: namespace, Name: pod.Name, UID: pod.UID},
 			}},
 		}}
 	}
@@ -113,7 +133,7 @@ func (m *model) saveEndpoints(ctx context.Context) error {
 
 // Owns implements storage.Model. The REST API's pod is a workload like any other.
 func (*model) Owns(pod *corev1.Pod) bool {
-	return pod.Namespace == namespace && pod.Labels["app"] == "io-engine"
+	return pod.Namespace == namespace && (pod.Labels["app"] == "io-engine" || pod.Labels["app"] == "csi-controller" || bundled(pod))
 }
 
 // Faults implements storage.Model.
@@ -124,6 +144,7 @@ func (m *model) Faults() []fault.Fault {
 // Findings implements storage.Model.
 func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	residue, err := m.Journals(ctx)
+	checks, bundleResidue := m.bundle.findings()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	add := func(format string, args ...any) { residue = append(residue, "Mayastor "+fmt.Sprintf(format, args...)) }
@@ -145,5 +166,5 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 			}
 		}
 	}
-	return storage.Findings{Checks: m.Checks(), Residue: residue}, err
+	return storage.Findings{Checks: append(m.Checks(), checks...), Residue: append(residue, bundleResidue...)}, err
 }

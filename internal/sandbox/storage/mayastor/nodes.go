@@ -39,7 +39,7 @@ func (m *model) observeNodes() {
 		n.online = false
 	}
 	for _, pod := range m.Pods.List() {
-		if !m.Owns(pod) || !m.Serves(pod) {
+		if pod.Labels["app"] != "io-engine" || !m.Serves(pod) {
 			continue
 		}
 		n := m.node(pod.Spec.NodeName)

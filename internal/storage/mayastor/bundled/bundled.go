@@ -1,0 +1,128 @@
+// Package bundled is the storage driver for the programs that Mayastor's chart
+// installs on local volumes: etcd, and Loki with its MinIO.
+//
+// Each is a StatefulSet whose members keep copies for each other. Once the drain
+// has evicted a member, and while all the others are healthy, its claim is deleted.
+// The StatefulSet then makes an empty member on another node, and the planner keeps
+// the old machine until that one has caught up.
+package bundled
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/replank/replank/internal/storage"
+	"github.com/replank/replank/internal/storage/kubeapi"
+	"github.com/replank/replank/internal/storage/relocate"
+)
+
+// Name is the driver's name.
+const Name = "mayastor/bundled"
+
+// +kubebuilder:rbac:groups="",resources=nodes;pods;persistentvolumes;persistentvolumeclaims,verbs=list
+// +kubebuilder:rbac:groups=apps,resources=statefulsets,verbs=list
+
+// The chart binds this role in Mayastor's namespace alone. A POST is a create.
+// +kubebuilder:rbac:roleName=storage-mayastor,groups="",resources=pods/proxy,verbs=get;create;delete
+// +kubebuilder:rbac:roleName=storage-mayastor,groups="",resources=persistentvolumeclaims,verbs=patch;delete
+// +kubebuilder:rbac:roleName=storage-mayastor,groups="",resources=pods,verbs=delete
+
+// A Driver looks after the StatefulSets of one Helm release.
+type Driver struct {
+	api                *kubeapi.API
+	namespace, release string
+	// claimed names the PersistentVolumes that the last Read reported.
+	claimed atomic.Pointer[[]string]
+}
+
+// New returns the driver.
+func New(api *kubeapi.API, namespace, release string) *Driver {
+	return &Driver{api: api, namespace: namespace, release: release}
+}
+
+// Discover returns the driver if the release has a StatefulSet that it knows.
+func Discover(ctx context.Context, api *kubeapi.API, namespace, release string) ([]storage.Driver, error) {
+	d := New(api, namespace, release)
+	objects, err := d.statefulSets(ctx)
+	for i := range objects {
+		if _, known := programOf(&objects[i], release); known {
+			return []storage.Driver{d}, nil
+		}
+	}
+	return nil, err
+}
+
+// Name implements storage.Driver.
+func (*Driver) Name() string { return Name }
+
+// Claims reports whether the last Read has judged a volume.
+func (d *Driver) Claims(pv *corev1.PersistentVolume) bool {
+	claimed := d.claimed.Load()
+	return claimed != nil && slices.Contains(*claimed, pv.Name)
+}
+
+// Read implements storage.Driver.
+func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
+	c, err := d.load(ctx)
+	if err != nil {
+		return storage.Report{}, err
+	}
+	var claimed []string
+	for _, s := range c.sets {
+		for _, m := range s.members {
+			if m.claim != nil {
+				claimed = append(claimed, m.claim.Spec.VolumeName)
+			}
+		}
+	}
+	d.claimed.Store(&claimed)
+	if err := c.examine(ctx); err != nil {
+		return storage.Report{}, err
+	}
+	return c.report(), nil
+}
+
+// Evacuate implements storage.Driver.
+func (d *Driver) Evacuate(ctx context.Context, target storage.Node) error {
+	return d.write(ctx, "evacuate", target, (*set).evacuate)
+}
+
+// Restore implements storage.Driver.
+func (d *Driver) Restore(ctx context.Context, target storage.Node) error {
+	return d.write(ctx, "restore", target, (*set).restore)
+}
+
+// Forget implements storage.Driver.
+func (d *Driver) Forget(ctx context.Context, target storage.Node) error {
+	return d.write(ctx, "forget", target, (*set).forget)
+}
+
+// write takes a step for each member whose volume is on the node.
+func (d *Driver) write(ctx context.Context, verb string, target storage.Node, step func(*set, context.Context, *member, storage.Node) error) error {
+	return relocate.Write(d.api, verb+" the etcd, Loki and MinIO of Mayastor on node", target, func() error {
+		c, err := d.load(ctx)
+		if err == nil {
+			err = c.examine(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		var errs []error
+		for _, s := range c.sets {
+			for _, m := range s.on(target.Name) {
+				if !s.replaceable(m) {
+					continue
+				}
+				if err := step(s, ctx, m, target); err != nil {
+					errs = append(errs, fmt.Errorf("%s: %w", m.name, err))
+				}
+			}
+		}
+		return errors.Join(errs...)
+	})
+}

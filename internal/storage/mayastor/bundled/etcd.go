@@ -1,0 +1,104 @@
+package bundled
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/replank/replank/internal/finding"
+	"github.com/replank/replank/internal/storage/kubeapi"
+)
+
+// etcd is Bitnami's. A pod with an empty volume adds itself to the cluster, which
+// works only once the old member of its name has been removed.
+func etcd() program {
+	return program{title: "etcd", port: "2379", examine: examineEtcd, expel: expelFromEtcd}
+}
+
+// etcdIsOpen reports whether etcd answers without TLS or a password, as the chart has it.
+func etcdIsOpen(object *appsv1.StatefulSet) bool {
+	urls, _ := env(object, "ETCD_LISTEN_CLIENT_URLS")
+	_, password := env(object, "ETCD_ROOT_PASSWORD")
+	_, passwordFile := env(object, "ETCD_ROOT_PASSWORD_FILE")
+	return !strings.Contains(urls, "https:") && !password && !passwordFile
+}
+
+// bootstrapBlocker finds the setting with which older charts install etcd. Under it a
+// pod with an empty volume tries to found a new cluster, and fails for ever.
+func (s *set) bootstrapBlocker() *finding.Finding {
+	if state, _ := env(s.object, "ETCD_INITIAL_CLUSTER_STATE"); state != "new" {
+		return nil
+	}
+	return &finding.Finding{
+		Severity: finding.Blocker, Reason: "MayastorEtcdCannotRejoin",
+		Message: s.describe() + " has ETCD_INITIAL_CLUSTER_STATE=new, so a member on a new volume could not join the others",
+		Remedy: fmt.Sprintf("Run `kubectl -n %s set env statefulset/%s ETCD_INITIAL_CLUSTER_STATE=existing`, and let its pods restart. They keep their data.",
+			s.object.Namespace, s.object.Name),
+	}
+}
+
+type etcdMember struct {
+	// ID is a decimal number.
+	ID string `json:"ID"`
+	// Name is the pod's. It is empty until the member has first started.
+	Name    string `json:"name"`
+	Learner bool   `json:"isLearner"`
+}
+
+// examineEtcd relies on /health, which reads through the quorum. A member that has
+// not caught up cannot answer that.
+func examineEtcd(ctx context.Context, s *set) error {
+	if err := s.keepIfOK(ctx, "health"); err != nil {
+		return err
+	}
+	listed, err := listEtcd(ctx, s, s.healthy()[0])
+	if err != nil {
+		return err
+	}
+	for _, m := range s.members {
+		m.healthy = m.healthy && slices.ContainsFunc(listed, func(e etcdMember) bool { return e.Name == m.name && !e.Learner })
+	}
+	if len(listed) > len(s.members) {
+		return fmt.Errorf("it has %d members and %d pods, so stopping one may cost its quorum: remove the others with `etcdctl member remove`", len(listed), len(s.members))
+	}
+	return nil
+}
+
+func listEtcd(ctx context.Context, s *set, via *member) ([]etcdMember, error) {
+	body, err := s.ask(ctx, via, kubeapi.Request{Method: http.MethodPost, Path: []string{"v3", "cluster", "member", "list"}, Body: []byte(`{"linearizable":true}`)})
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Members []etcdMember `json:"members"`
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return nil, fmt.Errorf("its list of members has a shape that replank does not know: %w", err)
+	}
+	if len(answer.Members) == 0 {
+		return nil, errors.New("it lists no members")
+	}
+	return answer.Members, nil
+}
+
+// expelFromEtcd may go by name, since the pod cannot start anew while its old claim exists.
+func expelFromEtcd(ctx context.Context, s *set, m *member) error {
+	via := s.healthy()[0]
+	listed, err := listEtcd(ctx, s, via)
+	at := slices.IndexFunc(listed, func(e etcdMember) bool { return e.Name == m.name })
+	if err != nil || at < 0 {
+		return err
+	}
+	body, err := json.Marshal(map[string]string{"ID": listed[at].ID})
+	if err != nil {
+		return err
+	}
+	_, err = s.ask(ctx, via, kubeapi.Request{Method: http.MethodPost, Path: []string{"v3", "cluster", "member", "remove"}, Body: body})
+	return err
+}

@@ -1,0 +1,187 @@
+package bundled
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/replank/replank/internal/storage/kubeapi"
+)
+
+// fewestMembers is the smallest set that keeps a quorum without one of them.
+const fewestMembers = 3
+
+// A cluster is the release's StatefulSets at one moment.
+type cluster struct {
+	nodes map[string]*corev1.Node
+	sets  []*set
+	// The namespace's pods and claims, and all PersistentVolumes, by name.
+	pods    map[string]*corev1.Pod
+	claims  map[string]*corev1.PersistentVolumeClaim
+	volumes map[string]*corev1.PersistentVolume
+}
+
+// A set is a StatefulSet with all its volumes on nodes' own disks.
+type set struct {
+	program
+	api     *kubeapi.API
+	object  *appsv1.StatefulSet
+	members []*member
+	// unreplicated means that each member has data that no other has.
+	unreplicated bool
+}
+
+// A member is one ordinal of a set. Its pod and its claim may be missing.
+type member struct {
+	name  string
+	pod   *corev1.Pod
+	claim *corev1.PersistentVolumeClaim
+	// node is where its volume is, if it has one. host is nil if that Node is gone.
+	node string
+	host *corev1.Node
+	mark mark
+	// healthy means that it has all the data, and takes part in the quorum.
+	healthy bool
+	// unprepared means that the program has yet to be told that it is leaving, and
+	// left measures the work that remains before it may be stopped.
+	unprepared bool
+	left       int64
+}
+
+func (d *Driver) statefulSets(ctx context.Context) ([]appsv1.StatefulSet, error) {
+	return kubeapi.List[appsv1.StatefulSet](ctx, d.api, appsv1.SchemeGroupVersion.WithKind("StatefulSet"), client.InNamespace(d.namespace))
+}
+
+func (d *Driver) load(ctx context.Context) (*cluster, error) {
+	here := client.InNamespace(d.namespace)
+	objects, err := d.statefulSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{}
+	if c.nodes, err = byName[corev1.Node](ctx, d.api, "Node"); err != nil {
+		return nil, err
+	}
+	if c.pods, err = byName[corev1.Pod](ctx, d.api, "Pod", here); err != nil {
+		return nil, err
+	}
+	if c.claims, err = byName[corev1.PersistentVolumeClaim](ctx, d.api, "PersistentVolumeClaim", here); err != nil {
+		return nil, err
+	}
+	if c.volumes, err = byName[corev1.PersistentVolume](ctx, d.api, "PersistentVolume"); err != nil {
+		return nil, err
+	}
+	for i := range objects {
+		p, known := programOf(&objects[i], d.release)
+		if !known {
+			continue
+		}
+		s := &set{program: p, api: d.api, object: &objects[i]}
+		if local, err := c.addMembers(s); err != nil {
+			return nil, err
+		} else if local {
+			c.sets = append(c.sets, s)
+		}
+	}
+	return c, nil
+}
+
+func byName[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, api *kubeapi.API, kind string, options ...client.ListOption) (map[string]P, error) {
+	objects, err := kubeapi.List[T](ctx, api, corev1.SchemeGroupVersion.WithKind(kind), options...)
+	named := map[string]P{}
+	for i := range objects {
+		named[P(&objects[i]).GetName()] = &objects[i]
+	}
+	return named, err
+}
+
+// addMembers reports whether the set is one for this driver. Any other is on
+// storage that needs no help, or is left to the local driver as sole copies.
+func (c *cluster) addMembers(s *set) (local bool, err error) {
+	for ordinal := range replicas(s.object) {
+		m := &member{name: fmt.Sprintf("%s-%d", s.object.Name, ordinal)}
+		m.pod, m.claim = c.pods[m.name], c.claims[s.claimName(m)]
+		s.members = append(s.members, m)
+		if m.claim == nil || m.claim.Spec.VolumeName == "" {
+			continue
+		}
+		hostname := provisionedOn(c.volumes[m.claim.Spec.VolumeName])
+		if hostname == "" {
+			return false, nil
+		}
+		local, m.node, m.host = true, hostname, c.nodes[hostname]
+		for _, node := range c.nodes {
+			if node.Labels[corev1.LabelHostname] == hostname {
+				m.node, m.host = node.Name, node
+			}
+		}
+		if text, marked := m.claim.Annotations[markAnnotation]; marked {
+			if err := json.Unmarshal([]byte(text), &m.mark); err != nil {
+				return false, fmt.Errorf("read annotation %s of PersistentVolumeClaim %s: %w. Repair or remove it", markAnnotation, client.ObjectKeyFromObject(m.claim), err)
+			}
+			if m.host == nil {
+				// Only the Node knew which name goes with the hostname.
+				m.node = m.mark.Node
+			}
+		}
+	}
+	s.unreplicated = len(s.members) < fewestMembers
+	return local, nil
+}
+
+func replicas(object *appsv1.StatefulSet) int {
+	if object.Spec.Replicas == nil {
+		return 1
+	}
+	return int(*object.Spec.Replicas)
+}
+
+// provisionedOn returns the hostname of a volume that a provisioner made on a node's
+// own disk, and will make again on another. It returns "" for any other volume.
+func provisionedOn(pv *corev1.PersistentVolume) string {
+	if pv == nil || (pv.Spec.Local == nil && pv.Spec.HostPath == nil) || pv.Annotations["pv.kubernetes.io/provisioned-by"] == "" ||
+		pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete ||
+		pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil || len(pv.Spec.NodeAffinity.Required.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	for _, r := range pv.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions {
+		if r.Key == corev1.LabelHostname && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
+			return r.Values[0]
+		}
+	}
+	return ""
+}
+
+func (s *set) claimName(m *member) string {
+	return s.object.Spec.VolumeClaimTemplates[0].Name + "-" + m.name
+}
+
+func (s *set) on(node string) []*member {
+	return slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { return m.node != node })
+}
+
+// replaceable reports whether the others can make up for a member. They cannot
+// if one of them leaves with it.
+func (s *set) replaceable(m *member) bool { return !s.unreplicated && len(s.on(m.node)) == 1 }
+
+// serving reports whether Kubernetes takes the member to be in service.
+func (m *member) serving() bool {
+	return m.pod != nil && m.pod.DeletionTimestamp == nil && m.node != "" && m.claim.DeletionTimestamp == nil && ready(m.host) &&
+		slices.ContainsFunc(m.pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
+}
+
+func ready(node *corev1.Node) bool {
+	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

@@ -1,0 +1,115 @@
+package bundled
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/replank/replank/internal/storage/kubeapi"
+)
+
+// loki keeps its logs in an object store. A member's volume has only what it has
+// not yet flushed there. The other members have that too, but an empty member never
+// gets it back, so each has to flush before it leaves.
+func loki() program {
+	return program{title: "Loki", port: "3100", examine: examineLoki, prepare: prepareLoki, unprepare: unprepareLoki, soleRemedy: lokiRemedy}
+}
+
+func prepareShutdown(method string) kubeapi.Request {
+	return kubeapi.Request{Method: method, Path: []string{"ingester", "prepare_shutdown"}}
+}
+
+// examineLoki takes health from the readiness probe, which is Loki's own /ready.
+func examineLoki(ctx context.Context, s *set) error {
+	body, err := s.ask(ctx, s.healthy()[0], kubeapi.Request{Method: http.MethodGet, Path: []string{"config"}})
+	if err != nil {
+		return err
+	}
+	var config struct {
+		Schema struct {
+			Periods []lokiPeriod `yaml:"configs"`
+		} `yaml:"schema_config"`
+	}
+	if err := yaml.Unmarshal(body, &config); err != nil {
+		return fmt.Errorf("its configuration has a shape that replank does not know: %w", err)
+	}
+	if len(config.Schema.Periods) == 0 {
+		return errors.New("its configuration names no object store")
+	}
+	if s.unreplicated = slices.ContainsFunc(config.Schema.Periods, lokiPeriod.onVolume); s.unreplicated {
+		return nil
+	}
+	for _, m := range s.healthy() {
+		if m.mark.Machine == "" {
+			m.unprepared, m.left = true, 1
+		} else if err := measureFlush(ctx, s, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type lokiPeriod struct {
+	ObjectStore string `yaml:"object_store"`
+}
+
+// onVolume is also true of a store that Loki's configuration gives a name of its own.
+func (p lokiPeriod) onVolume() bool {
+	return !slices.Contains([]string{"s3", "aws", "gcs", "azure", "swift", "alibabacloud", "bos", "cos"}, p.ObjectStore)
+}
+
+func measureFlush(ctx context.Context, s *set, m *member) error {
+	state, err := s.ask(ctx, m, prepareShutdown(http.MethodGet))
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(string(state)) != "set" {
+		m.unprepared, m.left = true, 1
+		return nil
+	}
+	body, err := s.ask(ctx, m, kubeapi.Request{Method: http.MethodGet, Path: []string{"metrics"}})
+	if err != nil {
+		return err
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(body))
+	if err != nil {
+		return fmt.Errorf("read the metrics of pod %s: %w", m.name, err)
+	}
+	const queue = "loki_ingester_flush_queue_length"
+	samples := families[queue].GetMetric()
+	if len(samples) != 1 {
+		return fmt.Errorf("pod %s has no metric %s", m.name, queue)
+	}
+	m.left = max(0, int64(samples[0].GetGauge().GetValue()))
+	return nil
+}
+
+// prepareLoki has a member flush what it holds now, and the rest when it is stopped.
+// The first keeps the second within the pod's grace period.
+func prepareLoki(ctx context.Context, s *set, m *member) error {
+	if _, err := s.ask(ctx, m, kubeapi.Request{Method: http.MethodPost, Path: []string{"flush"}}); err != nil {
+		return err
+	}
+	_, err := s.ask(ctx, m, prepareShutdown(http.MethodPost))
+	return err
+}
+
+func unprepareLoki(ctx context.Context, s *set, m *member) error {
+	_, err := s.ask(ctx, m, prepareShutdown(http.MethodDelete))
+	return err
+}
+
+func lokiRemedy(s *set, m *member) string {
+	return fmt.Sprintf("It holds the logs of OpenEBS's own pods. To keep them, copy it to a volume on other storage. To start Loki afresh, run "+
+		"`kubectl -n %[1]s scale statefulset/%[2]s --replicas=0` and `kubectl -n %[1]s delete pvc %[3]s`, and scale it up again after the roll.",
+		s.object.Namespace, s.object.Name, s.claimName(m))
+}

@@ -1,0 +1,155 @@
+package bundled
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/replank/replank/internal/finding"
+	"github.com/replank/replank/internal/storage"
+)
+
+// patience allows for a new volume, a first pull of the image, and etcd's readiness
+// probe, which begins after a minute.
+const patience = 10 * time.Minute
+
+func (c *cluster) report() storage.Report {
+	r := storage.Report{Members: map[string]storage.Member{}}
+	if len(c.sets) == 0 {
+		return r
+	}
+	r.Patience = patience
+	for name, node := range c.nodes {
+		// A drained node stays a member after its claims have gone, so that its machine
+		// is kept until the new members have caught up.
+		if node.Spec.Unschedulable {
+			r.Members[name] = newMember(name, node)
+		}
+	}
+	for _, s := range c.sets {
+		for _, m := range s.members {
+			if m.node != "" {
+				r.Members[m.node] = s.addTo(r.Members[m.node], m)
+			}
+		}
+		if s.unreplicated {
+			r.Volumes = append(r.Volumes, s.soleCopies()...)
+			continue
+		}
+		r.Volumes = append(r.Volumes, s.volume(c.hostsFor(s)))
+		r.Pods = append(r.Pods, storage.PodSelector{Namespace: s.object.Namespace, Labels: s.object.Spec.Selector.MatchLabels})
+	}
+	return r
+}
+
+func newMember(name string, node *corev1.Node) storage.Member {
+	member := storage.Member{Domain: name, Ready: ready(node), Evacuating: true}
+	if node != nil {
+		member.Domain = cmp.Or(node.Labels[corev1.LabelTopologyZone], name)
+	}
+	return member
+}
+
+// addTo accounts for one member of the set on the node that has its volume.
+func (s *set) addTo(node storage.Member, m *member) storage.Member {
+	if node.Domain == "" {
+		node = newMember(m.node, m.host)
+	}
+	if !s.replaceable(m) {
+		return node
+	}
+	node.Left += m.left
+	node.Mark = cmp.Or(node.Mark, m.mark.Machine)
+	node.Evacuating = node.Evacuating && !s.due(m)
+	if blocker := s.bootstrapBlocker(); blocker != nil {
+		node.DrainBlockers = append(node.DrainBlockers, *blocker)
+	}
+	return node
+}
+
+func (s *set) describe() string {
+	return fmt.Sprintf("%s %s", s.title, client.ObjectKeyFromObject(s.object))
+}
+
+func (s *set) volume(hosts []string) storage.Volume {
+	v := storage.Volume{Name: s.describe(), Want: len(s.members), Quorum: len(s.members)/2 + 1, Hosts: hosts}
+	for _, m := range s.members {
+		c := storage.Copy{Node: m.node, Healthy: m.healthy, Fate: storage.Rebuilt}
+		switch {
+		case m.node == "":
+			continue
+		case !s.replaceable(m):
+			c.Fate, c.Guard = storage.Stranded, s.crowded(m)
+		case m.host == nil && m.mark.Machine == "":
+			v.Stuck = fmt.Sprintf("The volume of pod %s was on node %s, which is gone. %s", m.name, m.node, s.byHand(m))
+		}
+		v.Copies = append(v.Copies, c)
+	}
+	return v
+}
+
+// crowded refuses a live node with two members, since the drain would stop both.
+// MinIO's pods have no anti-affinity.
+func (s *set) crowded(m *member) *finding.Finding {
+	if !ready(m.host) {
+		return nil
+	}
+	together := s.on(m.node)
+	return &finding.Finding{
+		Severity: finding.Blocker, Reason: "QuorumAtRisk",
+		Message: fmt.Sprintf("%s has %d of its %d members on node %s, and can rebuild only one at a time", s.describe(), len(together), len(s.members), m.node),
+		Remedy:  fmt.Sprintf("While all of them are healthy, cordon the node and move one. %s Then uncordon the node.", s.byHand(together[0])),
+	}
+}
+
+// byHand gives the steps of retire.
+func (s *set) byHand(m *member) string {
+	steps := fmt.Sprintf("`kubectl -n %s delete pvc/%s pod/%s`.", s.object.Namespace, s.claimName(m), m.name)
+	if s.expel != nil {
+		return fmt.Sprintf("Remove %s with `etcdctl member remove` in another of the pods, and run %s", m.name, steps)
+	}
+	return "Run " + steps
+}
+
+func (s *set) soleCopies() []storage.Volume {
+	var volumes []storage.Volume
+	for _, m := range s.members {
+		if m.node == "" {
+			continue
+		}
+		claim := client.ObjectKeyFromObject(m.claim)
+		v := storage.Volume{
+			Name: "volume " + claim.String(), Claim: claim, Want: 1, Quorum: 1,
+			Copies: []storage.Copy{{Node: m.node, Healthy: true, Fate: storage.Stranded}},
+		}
+		if s.soleRemedy != nil {
+			v.Remedy = s.soleRemedy(s, m)
+		}
+		volumes = append(volumes, v)
+	}
+	return volumes
+}
+
+// hostsFor returns the nodes that the set's pods select and tolerate.
+func (c *cluster) hostsFor(s *set) []string {
+	pod := &corev1.Pod{Spec: s.object.Spec.Template.Spec}
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	hard := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+	hosts := []string{}
+	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
+		selected, err := affinity.Match(c.nodes[name])
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), c.nodes[name].Spec.Taints, pod.Spec.Tolerations, hard, true)
+		if err == nil && selected && !repelled {
+			hosts = append(hosts, name)
+		}
+	}
+	return hosts
+}
