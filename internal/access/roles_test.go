@@ -85,7 +85,7 @@ func testLease() client.ObjectKey { return client.ObjectKey{Namespace: "kube-sys
 func everything(t *testing.T) (needs, roles []grant) {
 	t.Helper()
 	systems := map[string]storage.Report{}
-	for _, name := range []string{"longhorn", "ceph/storage", "portworx", "cstor", "mayastor", "zfs"} {
+	for _, name := range []string{"longhorn", "ceph/storage", "portworx", "cstor", "mayastor", "mayastor/bundled", "zfs"} {
 		systems[name] = storage.Report{Pods: []storage.PodSelector{{Namespace: "storage"}}}
 	}
 	policy := v1alpha1.RollPolicy{
