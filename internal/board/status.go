@@ -227,8 +227,10 @@ func Next(v rollclient.View) string {
 
 // flagsHint says where the flags go that a remedy names.
 func flagsHint(v rollclient.View) string {
-	if wait := v.Roll.Status.Wait; wait == nil || !strings.Contains(wait.Remedy, " --") {
-		return ""
+	status := v.Roll.Status
+	namesFlag := func(e v1alpha1.Explanation) bool { return strings.Contains(e.Remedy, " --") }
+	if slices.ContainsFunc(status.Blockers, namesFlag) || (status.Wait != nil && namesFlag(status.Wait.Explanation)) {
+		return "It takes the limits and consents named above."
 	}
-	return "It takes the limits and consents named above."
+	return ""
 }

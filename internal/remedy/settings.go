@@ -91,8 +91,11 @@ func settingOf(flag string) (setting, bool) {
 
 // argumentOf returns Terraform's name for a path under a WorkerPool's spec, or "".
 func argumentOf(path string) string {
-	if path == "retries" {
+	if slices.Contains([]string{"retries", "pool", "outdated", "parallel"}, path) {
 		return path
+	}
+	if path == "deletionPolicy" {
+		return "deletion_policy"
 	}
 	for _, s := range settings() {
 		if s.declaredField() == path {

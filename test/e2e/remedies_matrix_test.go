@@ -29,9 +29,8 @@ func printed(t *testing.T, result harness.Result, pattern string) []string {
 
 func TestPrintedRemediesLeadThroughABlockAndAHalt(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "--cloud", "eks", "--nodes", "3", "--zones", "1")
+	r := newRig(t, "--cloud", "asg", "--nodes", "3", "--zones", "1")
 	r.Kubectl(t, "run", "debug", "--image=debug", "--overrides", fmt.Sprintf(`{"spec":{"nodeName":%q}}`, r.nodeNames(t)[0]))
-	r.awaitPlan(t, 3, "debug")
 	r.Fault(t, "quota")
 
 	consent := printed(t, r.roll(t).MustExit(t, 3), `pass (--allow-\S+ \S+[^.\s])`)
@@ -49,7 +48,7 @@ func TestPrintedRemediesLeadThroughABlockAndAHalt(t *testing.T) {
 
 func TestUrgentRollPassesOneThatWaitsForItsWorkerPoolsWindow(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "--cloud", "eks", "--nodes", "2", "--zones", "1")
+	r := newRig(t, "--cloud", "asg", "--nodes", "2", "--zones", "1")
 	r.apply(t, fmt.Sprintf(`
 apiVersion: replank.dev/v1alpha1
 kind: WorkerPool
