@@ -60,7 +60,7 @@ func (a *app) writeReport(ctx context.Context, args []string, file string) error
 	}
 	account := report.New(view, c.Name, time.Now())
 	if file == "" {
-		return a.print(account, report.Text(account))
+		return a.print(account, report.Text(account, a.style(a.Out)))
 	}
 	page, err := report.HTML(account)
 	if err != nil {

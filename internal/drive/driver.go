@@ -17,6 +17,7 @@ import (
 	"github.com/replank/replank/internal/cluster"
 	"github.com/replank/replank/internal/install"
 	"github.com/replank/replank/internal/provider/clouds"
+	"github.com/replank/replank/internal/remedy"
 )
 
 // A Driver works on one cluster, one roll at a time.
@@ -28,6 +29,8 @@ type Driver struct {
 	Identity      string
 	LeaseDuration time.Duration
 	Logger        logr.Logger
+	// Source is whom a plan's remedies are worded for.
+	Source remedy.Source
 
 	// cloud is set once this process has all that it needs to run the controller.
 	cloud *clouds.Cloud

@@ -47,6 +47,10 @@ func (d *Driver) Plan(ctx context.Context, spec v1alpha1.NodeRollSpec) (Plan, er
 	}
 	planned.Systems = result.Storage
 	planned.Plan, err = blocking.Call(ctx, func() (forecast.Plan, error) { return Forecast(result) })
+	source := d.Source.Lacking(planned.Consents)
+	for i := range planned.Findings {
+		planned.Findings[i].Remedy = source.Reword(planned.Findings[i].Remedy)
+	}
 	return planned, err
 }
 

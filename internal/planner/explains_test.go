@@ -35,7 +35,7 @@ roll workers hasty policy=(maxParallel: 1)`)
 		{Reason: "ExtraMachines", Pool: "workers", Count: 1, Names: []string{"a3"}, Message: "1 extra machine in pool workers (a3)"},
 		{Reason: "CordonedNodes", Pool: "workers", Count: 1, Names: []string{"a1"}, Message: "1 cordoned node (a1)"},
 		{Reason: "TaintedNodes", Pool: "workers", Count: 1, Names: []string{"a2"}, Message: "1 node that new pods avoid, by the taint replank.dev/leaving (a2)"},
-		{Reason: "CloudSetting", Pool: "workers", Count: 1, Names: []string{"rebalance"}, Message: `the cloud setting rebalance of pool workers at "off" instead of "on"`},
+		{Reason: "CloudSettings", Pool: "workers", Count: 1, Names: []string{"rebalance"}, Message: "1 changed cloud setting of pool workers (rebalance=off)"},
 	}
 	if diff := cmp.Diff(want, status.Leftovers); diff != "" || status.Phase != v1alpha1.RollHalted {
 		t.Fatalf("the roll is %s, with:\n%s", status.Phase, diff)
@@ -104,6 +104,17 @@ func TestStoredRemediesNameFieldsUnlessACommandStartedTheRoll(t *testing.T) {
 			if !strings.Contains(remedy, want) || strings.Contains(remedy, "--") != strings.HasPrefix(want, "--") {
 				t.Errorf("the remedy %q should have %q", remedy, want)
 			}
+		}
+	}
+}
+
+func TestStoredConsentIsAsNarrowAsItsBlocker(t *testing.T) {
+	w := newWorld(t, "pool workers\nnode a1,a2\npod debug on=a1 bare\nroll workers hasty")
+	w.roll.Annotations = nil
+	w.play(player{}, 0, "")
+	for _, remedy := range []string{w.roll.Status.Blockers[0].Remedy, w.roll.Status.Wait.Remedy} {
+		if !strings.Contains(remedy, `workload: "Pod/debug", accept: ["NoController"]}]`) {
+			t.Errorf("the remedy is %q", remedy)
 		}
 	}
 }

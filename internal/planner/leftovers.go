@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/marks"
@@ -115,13 +116,17 @@ func (p *poolPlan) leftOnNodes(l *leftoverList) {
 }
 
 func (p *poolPlan) leftSettings(l *leftoverList) {
+	var names, values []string
 	for _, s := range p.journal.Settings {
 		if p.setting(s.Name) == s.During && s.During != s.Before {
-			l.items = append(l.items, v1alpha1.Leftover{
-				Reason: "CloudSetting", Pool: l.pool, Count: 1, Names: []string{s.Name},
-				Message: fmt.Sprintf("the cloud setting %s of pool %s at %q instead of %q", s.Name, l.pool, s.During, s.Before),
-			})
+			names, values = append(names, s.Name), append(values, s.Name+"="+s.During)
 		}
+	}
+	if len(names) > 0 {
+		l.items = append(l.items, v1alpha1.Leftover{
+			Reason: "CloudSettings", Pool: l.pool, Count: int32(len(names)), Names: names,
+			Message: fmt.Sprintf("%s of pool %s (%s)", count(len(names), "changed cloud setting"), l.pool, strings.Join(values, ", ")),
+		})
 	}
 	if p.journal.GoalBefore != nil && !p.cloud.GoalPending {
 		l.add("ChangedGoal", 1, nil, fmt.Sprintf("pool %s set to make new machines to the roll's goal", l.pool))

@@ -14,7 +14,7 @@ import (
 
 const (
 	whyWrongZone   = "made in a zone with nothing to replace"
-	remedyForQuota = "Raise the quota, or roll without extra machines: --max-surge 0 --max-unavailable 1."
+	remedyForQuota = "Raise the quota. If it covers the pool's own size, you can roll without extra machines: --max-surge 0 --max-unavailable 1."
 	// zoneTries is how often in a row the cloud may pick a useless zone.
 	zoneTries = 3
 )

@@ -25,6 +25,8 @@ type rollPlan struct {
 	aborting bool
 	// halt is the failure that halts the roll, if any.
 	halt *wait
+	// lacking holds the consents that a blocked roll lacks, once a remedy has needed them.
+	lacking []v1alpha1.Consent
 }
 
 func (d *decider) newRollPlan(roll *v1alpha1.NodeRoll) *rollPlan {

@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -110,7 +111,18 @@ func (r *rollPlan) record(w *wait, old *v1alpha1.Wait) *v1alpha1.Wait {
 }
 
 // reword names fields in place of flags, unless a command started the roll.
-func (r *rollPlan) reword(text string) string { return remedy.ForRoll(r.roll).Reword(text) }
+func (r *rollPlan) reword(text string) string {
+	source := remedy.ForRoll(r.roll)
+	if !source.TakesFlags() && r.next.Phase == v1alpha1.RollBlocked && strings.Contains(text, "--allow-workload") {
+		// Such a blocker comes from a review that has found the targets.
+		if r.lacking == nil {
+			targets, _ := r.targets()
+			r.lacking = Consents(r.s, r.roll, targets, r.now)
+		}
+		source = source.Lacking(r.lacking)
+	}
+	return source.Reword(text)
+}
 
 // idleRemedy is for a wait that has no remedy of its own. It may be waiting for
 // the effect of a call that fails, such as for a machine while the resize does.

@@ -16,6 +16,8 @@ type Source struct {
 	// name is that of the WorkerPool or NodeRoll, and pool the cloud's name for a
 	// WorkerPool's pool.
 	name, pool string
+	// lacking are the narrowest consents that would lift the roll's blockers.
+	lacking []v1alpha1.Consent
 }
 
 type sourceKind string
@@ -28,7 +30,7 @@ const (
 )
 
 // ForWorkerPool returns the source of a declared pool's rolls.
-func ForWorkerPool(name, pool string) Source { return Source{workerPool, name, pool} }
+func ForWorkerPool(name, pool string) Source { return Source{kind: workerPool, name: name, pool: pool} }
 
 // ForTerraform returns the source of whatever an apply starts.
 func ForTerraform() Source { return Source{kind: terraform} }
@@ -47,6 +49,16 @@ func ForRoll(roll *v1alpha1.NodeRoll) Source {
 	}
 }
 
+// Lacking returns a source that offers these consents in place of --allow-workload.
+// The flag accepts every cost for one roll, which is too much to keep in a file.
+func (s Source) Lacking(consents []v1alpha1.Consent) Source {
+	s.lacking = consents
+	return s
+}
+
+// TakesFlags reports whether the source is the command line.
+func (s Source) TakesFlags() bool { return s.kind == commandLine }
+
 // HandWritten reports whether the source is a NodeRoll that somebody created directly.
 func (s Source) HandWritten() bool { return s.kind == nodeRoll }
 
@@ -60,7 +72,7 @@ func (s Source) Reword(text string) string {
 	if s.kind == terraform {
 		text = fieldsAsArguments(text)
 	}
-	if s.kind == commandLine || !strings.Contains(text, "--") {
+	if s.TakesFlags() || !strings.Contains(text, "--") {
 		return text
 	}
 	var out strings.Builder
@@ -93,6 +105,11 @@ func (s Source) Reword(text string) string {
 
 // spell returns what stands for a flag in the source, or "" if nothing does.
 func (s Source) spell(set setting, value string) (words string, isField bool) {
+	for _, c := range s.lacking {
+		if set.flag == "--allow-workload" && value == c.Namespace+"/"+c.Workload {
+			set.form = fixed("[" + consentLiteral(c) + "]")
+		}
+	}
 	switch {
 	case s.kind == terraform && set.argument != "":
 		return assignment(set.argument, " = ", set.literal(value)), true

@@ -155,11 +155,19 @@ func sequence(value string, literal func(string) string) string {
 func consent(takes func(string) bool, accept ...v1alpha1.Risk) form {
 	entry := func(value string) string {
 		namespace, workload, _ := strings.Cut(value, "/")
-		scope := fmt.Sprintf("namespace: %q", namespace)
-		if workload != "" {
-			scope += fmt.Sprintf(", workload: %q", workload)
-		}
-		return "{" + scope + ", accept: " + strings.ReplaceAll(fmt.Sprintf("%q", accept), " ", ", ") + "}"
+		return consentLiteral(v1alpha1.Consent{Namespace: namespace, Workload: workload, Accept: accept})
 	}
 	return given(takes, func(value string) string { return sequence(value, entry) })
+}
+
+func consentLiteral(c v1alpha1.Consent) string {
+	quoted := func(names any) string { return strings.ReplaceAll(fmt.Sprintf("%q", names), " ", ", ") }
+	fields := fmt.Sprintf("namespace: %q", c.Namespace)
+	if c.Workload != "" {
+		fields += fmt.Sprintf(", workload: %q", c.Workload)
+	}
+	if fields += ", accept: " + quoted(c.Accept); len(c.Volumes) > 0 {
+		fields += ", volumes: " + quoted(c.Volumes)
+	}
+	return "{" + fields + "}"
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/board"
 )
 
 func pageText(t *testing.T, r Report) string {
@@ -83,7 +84,7 @@ func TestNamesFromTheClusterStayText(t *testing.T) {
 		}
 	}
 	r := named(3, "a\x1b[2J\u202eb\nforged")
-	if text := Text(r); strings.ContainsAny(text+pageText(t, r), "\x1b\u202e") || strings.Contains(text, "\nforged") {
+	if text := Text(r, board.Style{}); strings.ContainsAny(text+pageText(t, r), "\x1b\u202e") || strings.Contains(text, "\nforged") {
 		t.Errorf("a name can drive a terminal or reorder text:\n%q", text)
 	}
 }
@@ -133,7 +134,7 @@ func TestLongNodeNamesAreShortInTheTimelineAndWholeBelow(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for line := range strings.Lines(Text(r)) {
+	for line := range strings.Lines(Text(r, board.Style{})) {
 		if strings.Contains(line, "compute.internal") {
 			t.Errorf("the text has a whole name: %s", line)
 		}

@@ -2,8 +2,8 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/replank/replank/internal/board"
@@ -15,7 +15,7 @@ const maxLines = 10
 func stamp(t time.Time) string { return t.Format(time.DateTime) + " UTC" }
 
 // Text returns the short form of a report, for a terminal.
-func Text(r Report) string {
+func Text(r Report, style board.Style) string {
 	w := words{r}
 	var text strings.Builder
 	section := func(title string, rows [][]string) {
@@ -23,15 +23,10 @@ func Text(r Report) string {
 			return
 		}
 		text.WriteString("\n" + title + "\n")
-		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		// A table may have a heading besides.
-		for _, row := range rows[:min(len(rows), maxLines+1)] {
-			for i := range row {
-				row[i] = board.Clean(row[i])
-			}
-			fmt.Fprintln(table, "  "+strings.Join(row, "\t"))
+		for _, line := range slices.Concat(style.Table(rows[:min(len(rows), maxLines+1)], "  ", 0)...) {
+			text.WriteString(line + "\n")
 		}
-		_ = table.Flush() // a Builder cannot fail
 		if more := len(rows) - maxLines - 1; more > 0 {
 			fmt.Fprintf(&text, "  … and %d more\n", more)
 		}

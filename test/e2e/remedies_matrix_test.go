@@ -39,11 +39,15 @@ func TestPrintedRemediesLeadThroughABlockAndAHalt(t *testing.T) {
 		t.Errorf("the record has no leftovers: %+v", record)
 	}
 
-	// The quota stays, so only the remedy's own limits can finish the roll.
+	// The sandbox's quota refuses every machine, even one that takes another's place.
+	r.Fault(t, "heal")
 	limits := printed(t, halt, `extra machines: ([^.]+)\.`)
 	resume := printed(t, halt, "`replank (resume [^`]+)`")
 	r.start(t, resume[0], slices.Concat(resume[1:], limits, []string{"--step-timeout", "20m"})...).MustExit(t, 0)
 	r.wantRolled(t, 3)
+	if policy := r.journals(t).roll.Spec.Policy; policy.MaxSurge.String() != "0" || policy.MaxUnavailable.String() != "1" {
+		t.Errorf("the roll ended with a surge of %s and %s unavailable", policy.MaxSurge, policy.MaxUnavailable)
+	}
 }
 
 func TestUrgentRollPassesOneThatWaitsForItsWorkerPoolsWindow(t *testing.T) {
