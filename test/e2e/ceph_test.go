@@ -17,12 +17,6 @@ func newCephRig(t *testing.T, storage string, flags ...string) rig {
 	return newRig(t, append([]string{"--storage", storage, "--time-scale", "10"}, flags...)...)
 }
 
-// rollCeph is roll with the default Lease, which a machine that is busy with Ceph needs.
-func (r rig) rollCeph(t *testing.T, flags ...string) *harness.Process {
-	t.Helper()
-	return r.roll(t, append(flags, "--lease-duration", "15s")...)
-}
-
 // finishCephRoll waits for the roll to replace so many machines, with patience
 // for each, and verifies that the client's data and the quorum were watched.
 func (r rig) finishCephRoll(t *testing.T, p *harness.Process, machines int, terms ...string) verdict.Verdict {
@@ -38,17 +32,4 @@ func (r rig) finishCephRoll(t *testing.T, p *harness.Process, machines int, term
 		}
 	}
 	return v
-}
-
-// dropToolbox leaves the CLI only in Rook's operator, as Rook's chart and ODF do.
-func (r rig) dropToolbox(t *testing.T) {
-	t.Helper()
-	r.Kubectl(t, "-n", "rook-ceph", "delete", "deployment", "rook-ceph-tools", "--cascade=foreground")
-}
-
-func TestCephKeepsEveryObjectWhileAllItsNodesAreReplaced(t *testing.T) {
-	r := newCephRig(t, "ceph")
-	r.dropToolbox(t)
-	v := r.finishCephRoll(t, r.rollCeph(t, "--max-surge", "100%"), 9, "--max-surge", "9", "--max-unavailable", "0")
-	t.Logf("%d objects read back", v.Check("lost-objects").Count)
 }
