@@ -13,6 +13,9 @@ import (
 
 func (e *entry) provision() *wait {
 	w := e.successorSettled()
+	if w != nil && e.requeueWithoutSurge() {
+		return nil
+	}
 	if w == nil {
 		w = e.podsOutlast()
 	}
