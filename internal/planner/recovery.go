@@ -73,6 +73,9 @@ func (e *entry) recover() *wait {
 	if w := first(successor, e.workloadsRecovered(), redundancy); w != nil {
 		return w
 	}
+	if w := e.copiesSpread(); w != nil {
+		return w
+	}
 	if w := e.checksHold(v1alpha1.AfterRecovery, e.entered()); w != nil {
 		return w
 	}
