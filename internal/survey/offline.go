@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,9 @@ func Offline(ctx context.Context, d *dump.Dump, scheme *runtime.Scheme, opts clo
 }
 
 func (b *builder) sketchPools(nodes []corev1.Node, opts clouds.Options) error {
+	if err := clouds.ManagedNode(nodes, b.Roll.Spec.Targets.Nodes); err != nil {
+		return err
+	}
 	pools, err := clouds.Sketch(nodes, opts)
 	if err != nil {
 		return err
@@ -76,7 +80,10 @@ func (b *builder) sketchPools(nodes []corev1.Node, opts clouds.Options) error {
 	for _, name := range b.Roll.Spec.Pools {
 		at := slices.IndexFunc(pools, func(pool provider.Pool) bool { return pool.Name == name })
 		if at < 0 {
-			return unknownPool(name, "cluster", names)
+			return cmp.Or(clouds.ManagedPool(nodes, name), unknownPool(name, "cluster", names))
+		}
+		if m := b.Roll.Spec.Migration; m != nil {
+			pools[at].CopyFindings = againstCopy(pools[at], m.To)
 		}
 		b.Snapshot.PutPool(name, snapshot.GoalOf(b.Roll), pools[at], b.At)
 	}

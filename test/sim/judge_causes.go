@@ -36,6 +36,11 @@ func (w *world) rightlyBlocked(r *roll, reason string) bool {
 		return noSurge && count(w.machines, (*machine).available) == 1
 	case "SurgeForbidden":
 		return !noSurge && !shrink && slices.ContainsFunc(w.systems, func(s *system) bool { return s.forbidsSurge })
+	case "GoalNotApplied":
+		return slices.ContainsFunc(r.object.Spec.Pools, func(name string) bool {
+			p, image := w.pool(name), r.object.Spec.Goal.Image
+			return image != "" && p.image != image && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.pool == p && m.live() && m.image != image })
+		})
 	case "CloudUnreadable":
 		return slices.ContainsFunc(r.object.Spec.Pools, func(name string) bool { return w.pool(name).absent })
 	case "UnknownNode":
