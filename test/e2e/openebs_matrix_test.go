@@ -25,3 +25,23 @@ func replaceDeadStorageNode(t *testing.T, system string) {
 		t.Error("no machine was deleted")
 	}
 }
+
+func TestMayastorsEtcdLokiAndMinIOFollowAMigration(t *testing.T) {
+	r := newRig(t, "--storage", "mayastor", "--nodes", "3")
+	old := r.nodeNames(t)
+	r.migrate(t).MustExit(t, 0)
+	r.wantMigrated(t, old)
+}
+
+func TestEtcdOfAnOlderMayastorChartIsRolledAfterThePrintedRemedy(t *testing.T) {
+	r := newRig(t, "--storage", "mayastor", "--nodes", "3")
+	setState := func(state string) {
+		r.Kubectl(t, "-n", "mayastor", "set", "env", "statefulset/mayastor-etcd", "ETCD_INITIAL_CLUSTER_STATE="+state)
+		r.Kubectl(t, "-n", "mayastor", "rollout", "status", "statefulset/mayastor-etcd")
+	}
+	setState("new")
+	r.roll(t).MustExit(t, 3, "ETCD_INITIAL_CLUSTER_STATE=existing")
+	setState("existing")
+	r.roll(t, "--node", r.nodeNames(t)[0]).MustExit(t, 0)
+	r.MustVerify(t)
+}

@@ -8,7 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/replank/replank/internal/sandbox/storage/rig/rigtest"
+	"github.com/replank/replank/internal/sandbox/verdict"
 )
 
 func TestDetachedVolumeIsNotRebuiltAndACarelessRollLosesIt(t *testing.T) {
@@ -52,8 +59,20 @@ func TestDetachedVolumeIsNotRebuiltAndACarelessRollLosesIt(t *testing.T) {
 	b.Await("the rebuilds", func() bool {
 		return !slices.ContainsFunc(volumes(), func(v volumeJSON) bool { return v.State.Status != online })
 	})
+
+	t.Log("Loki loses a volume without having flushed, and etcd two members at once.")
+	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: namespace, Name: name} }
+	b.OK(b.Client.Delete(t.Context(), &corev1.PersistentVolumeClaim{ObjectMeta: named("storage-mayastor-loki-0")}))
+	b.OK(b.Client.Delete(t.Context(), &corev1.Pod{ObjectMeta: named("mayastor-loki-0")}))
+	etcdSet := &appsv1.StatefulSet{ObjectMeta: named("mayastor-etcd")}
+	b.OK(b.Client.Patch(t.Context(), etcdSet, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":1}}`))))
+	b.Await("both to be noticed", func() bool {
+		checks, _ := b.Model.(*model).bundle.findings()
+		return !slices.ContainsFunc(checks, func(c verdict.Check) bool { return len(c.Violations) == 0 })
+	})
+
 	b.Delete("n1")
-	b.WantTripped("redundancy", "residue")
+	b.WantTripped("redundancy", "residue", "unflushed-logs", "bundled-quorums")
 	b.Delete("n2", "n3")
-	b.WantTripped("redundancy", "residue", "lost-volumes", "offline-zones")
+	b.WantTripped("redundancy", "residue", "unflushed-logs", "bundled-quorums", "lost-volumes", "offline-zones")
 }
