@@ -15,9 +15,9 @@ func TestAnImpossibleGoalFailsAndStoresNothing(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "--cloud", "eks", "--nodes", "1")
 	m := newModule(t, r.Env)
-	for _, goal := range []string{`version = "1.99"`, `template = "nope"`, `image = "foo"`} {
+	for _, goal := range []string{`version = "1.35"`, `template = "nope"`, `image = "foo"`} {
 		m.configure(t, "%s", roll("r", goal))
-		m.apply(t, 1, "Error:")
+		m.apply(t, 1, "Error: The roll is blocked")
 		if got := m.instances(t, "r"); len(got) > 0 {
 			t.Fatalf("with %s, the state has %+v", goal, got)
 		}
