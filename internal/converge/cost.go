@@ -116,7 +116,7 @@ func (s *Session) poolCost(ctx context.Context, d *draft, cloud clouds.Cloud) er
 	if d.Plan, err = s.plan(ctx, cloud, *p.Roll); err != nil {
 		return err
 	}
-	source := remedy.ForWorkerPool(pool.Name, p.Pool)
+	source := remedy.ForWorkerPool(pool.Name, p.Pool).Lacking(d.Plan.Consents)
 	for i := range d.Plan.Findings {
 		f := &d.Plan.Findings[i]
 		f.Message, f.Remedy = source.Reword(f.Message), source.Reword(f.Remedy)

@@ -19,6 +19,7 @@ import (
 	"github.com/replank/replank/internal/provider/capi"
 	"github.com/replank/replank/internal/provider/clouds"
 	"github.com/replank/replank/internal/provider/ibm"
+	"github.com/replank/replank/internal/remedy"
 )
 
 const defaultLeaseDuration = 15 * time.Second
@@ -80,6 +81,7 @@ func (s *session) connect(ctx context.Context, kubeconfig, resourceGroup string)
 		return nil, err
 	}
 	return &drive.Driver{
+		Source:  remedy.ForTerraform(),
 		Cluster: c, Getenv: s.getenv(resourceGroup),
 		CloudOptions: clouds.Options{
 			Provider:   value(s.config.Cloud),

@@ -65,7 +65,7 @@ spec:
       nodeSelector: {ibm-cloud.kubernetes.io/worker-pool-name: workers}
       containers: [{name: app, image: app}]
 `)
-	r.awaitPlan(t, 0, "select pool workers by name", "--migrate-to", "green")
+	r.awaitPlan(t, 3, "select pool workers by name", "--migrate-to", "green")
 	r.Kubectl(t, "delete", "deployment/tied", "--cascade=foreground")
 
 	held := r.holdDrain(t)
