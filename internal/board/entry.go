@@ -111,8 +111,9 @@ func rollEntries(v rollclient.View, now time.Time) []entry {
 			entries = append(entries, entry{name: "pool " + pool.Name, tone: active}.with(wait, failure, now))
 		}
 	}
-	// A halted roll's own wait repeats a failure, which has its own row.
-	if wait := standingWait(v, roll.Status.Wait); wait != nil && (roll.Status.Phase != v1alpha1.RollHalted || v.Err != nil) {
+	// A halted roll's own wait repeats a failure, and a blocked one's a blocker.
+	repeats := (roll.Status.Phase == v1alpha1.RollHalted && v.Err == nil) || roll.Status.Phase == v1alpha1.RollBlocked
+	if wait := standingWait(v, roll.Status.Wait); wait != nil && !repeats {
 		e := entry{name: "roll", tone: active}.with(wait, nil, now)
 		// The leftovers have a list of their own.
 		e.message = strings.TrimSuffix(e.message, ". "+remedy.Leaves(v.Leftovers()))

@@ -199,6 +199,9 @@ func (s Style) successors(v rollclient.View, short func(string) string) []string
 func Next(v rollclient.View) string {
 	name := Clean(v.Roll.Name)
 	abort := fmt.Sprintf("`replank abort %s` ends the roll.", name)
+	if wait := v.Dormant(); wait != nil && wait.Reason == v1alpha1.ReasonOutsideWindow {
+		return fmt.Sprintf("`replank resume %s --now` goes on without the window. %s", name, abort)
+	}
 	switch v.Phase() {
 	case v1alpha1.RollPaused:
 		return fmt.Sprintf("`replank resume %s` continues. %s", name, abort)

@@ -56,4 +56,8 @@ func TestPauseThatNoControllerHasSeenStopsTheCountdown(t *testing.T) {
 	if text := Status(v, at(600), Style{}); !strings.Contains(text, "Paused") || strings.Contains(text, "left") || RecordOf(v, at(600)).Wait != nil {
 		t.Errorf("the status counts down:\n%s", text)
 	}
+	v.Roll.Generation, v.Roll.Spec.Paused = 1, false
+	if text := Status(v, at(600), Style{}); !strings.Contains(text, "left)") || !strings.Contains(text, "`replank resume workers-1 --now`") {
+		t.Errorf("without the pause, the status is:\n%s", text)
+	}
 }

@@ -98,16 +98,16 @@ func (d *driver) interrupt(ctx context.Context, run *drive.Run) error {
 	}
 	switch roll := view.Roll; {
 	case view.Phase().Finished():
-		d.say("Roll %s had already ended. `replank status %[1]s` shows how.", name)
+		d.note("Roll %s had already ended. `replank status %[1]s` shows how.", name)
 	case rollclient.Aborting(roll):
-		d.say("Roll %s is not yet fully aborted. `replank abort %[1]s` sees that through.", name)
+		d.note("Roll %s is not yet fully aborted. `replank abort %[1]s` sees that through.", name)
 	case rollclient.Interrupted(roll):
-		d.say("Roll %s is paused, with %d of %d replaced. %s `replank abort %[1]s` ends it.", name, roll.Status.Done, roll.Status.Total, d.again)
+		d.note("Roll %s is paused, with %d of %d replaced. %s `replank abort %[1]s` ends it.", name, roll.Status.Done, roll.Status.Total, d.again)
 	default:
-		d.say("Roll %s is paused. `replank resume %[1]s` continues it.", name)
+		d.note("Roll %s is paused. `replank resume %[1]s` continues it.", name)
 	}
 	if left := remedy.Leaves(view.Leftovers()); left != "" {
-		d.say("%s", left)
+		d.note("%s", left)
 	}
 	return exitCode(exitError)
 }
