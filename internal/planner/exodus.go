@@ -184,7 +184,7 @@ func (p *poolPlan) endExodus(entries []*entry) (w *wait, finished bool) {
 	}
 	if !p.passed(until) {
 		w := waitf(reasonSoaking, "pool %s is empty, and is deleted after %s", p.journal.Name, p.exodus.soak).
-			remedyf("Check that your workloads run well without it. Until then, `replank abort` rolls back.")
+			remedyf("Check that your workloads run well without it. Until then, `replank abort %s` rolls back.", p.roll.Name)
 		w.until = until
 		return w, false
 	}
