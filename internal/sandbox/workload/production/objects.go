@@ -37,20 +37,20 @@ func (c *cluster) createClaim(ctx context.Context, meta metav1.ObjectMeta) error
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{
 		StorageClassName: &class, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size},
 	}}
-	if class != "" {
-		return c.create(ctx, claim)
+	if err := c.create(ctx, claim); err != nil || class != "" {
+		return err
 	}
+	// Kubernetes binds a volume that names its claim's UID at once, and others at its next resync.
+	owner := &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	share := meta.Namespace + "-" + meta.Name
-	claim.Spec.VolumeName = share
 	return c.create(ctx,
 		&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: fileServer}, Spec: storagev1.CSIDriverSpec{AttachRequired: new(false)}},
 		&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: share}, Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes,
+			Capacity: size, AccessModes: modes, ClaimRef: owner,
 			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{
 				Driver: fileServer, VolumeHandle: share, VolumeAttributes: map[string]string{"server": "files.sandbox.invalid", "share": "/" + share},
 			}},
-		}},
-		claim)
+		}})
 }
 
 // provisionedClass returns the storage model's StorageClass, or "". The models
