@@ -174,7 +174,7 @@ func (e *entry) step() *wait {
 	case !undoable(phase):
 	case e.vanished(e.rep):
 		return e.lost()
-	case e.givesUp(e.rep):
+	case e.givesUp(e.rep), e.neededAfterAll():
 		e.enter(v1alpha1.Undoing)
 		return nil
 	case e.held():
@@ -198,6 +198,10 @@ func (e *entry) step() *wait {
 	case v1alpha1.Detaching:
 		return e.detach()
 	case v1alpha1.Verifying:
+		// A halt, or a wait for storage, may have lasted since they were counted.
+		if w := e.workloadsMoved(); w != nil && !e.acceptsLoss() {
+			return w
+		}
 		return e.verify()
 	case v1alpha1.Drained:
 		return e.stayDrained()

@@ -140,6 +140,14 @@ func (p *poolPlan) shrink() *wait {
 	return nil
 }
 
+// neededAfterAll reports whether deleting the machine would take its group below the
+// size that the shrink is for, because somebody else has removed one that was to stay.
+func (e *entry) neededAfterAll() bool {
+	g := e.groupOf(e.rep.Spec.Zone)
+	// One whose deletion has just turned out void is not counted as live yet.
+	return shrinks(e.roll) && e.stored.Status.Deletion == nil && g.live <= int(g.journal.StartSize)
+}
+
 // disksRehomed keeps a machine that has no successor until the disks that outlive
 // it serve elsewhere, so that an abort can still give them their node back. A dead
 // machine lets go of its disks only once it is gone.

@@ -59,6 +59,24 @@ func (w *world) keepSurplus(r *roll, f *v1alpha1.Failure) bool {
 	return false
 }
 
+// keepLastCopy skips a surplus machine to which a disk has moved that its volume
+// cannot serve without. Consent for the outage was given for the old machine only.
+func (w *world) keepLastCopy(r *roll, f *v1alpha1.Failure) bool {
+	for _, rep := range r.replacements {
+		m := w.machine(rep.Spec.Machine)
+		needs := func(s *system) bool {
+			return slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.fate == storage.Kept && v.want == v.quorum && v.on(m) != nil })
+		}
+		if f.Reason == "QuorumAtRisk" && rep.Spec.Surplus && r.object.Spec.Shrink == nil && r.object.Spec.Migration == nil && m.live() && slices.ContainsFunc(w.systems, needs) {
+			w.seen["kept last copy"]++
+			m.group.doubt++
+			w.skip(r, m.id)
+			return true
+		}
+	}
+	return false
+}
+
 // addNode gives storage a node, in a pool of its own, where the machines that stay
 // cannot hold it. That is no fault of replank's if the person asked for fewer
 // machines, or if the cloud has moved one to another zone.

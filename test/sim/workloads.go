@@ -15,7 +15,7 @@ func (w *world) refusePods() {
 	if a == nil {
 		return
 	}
-	w.spell("new pods of "+a.name+" are refused", 600, func(on bool) {
+	w.spell("new pods of "+a.name+" are refused", 400, func(on bool) {
 		a.replicaSet = a.replicaSet.DeepCopy()
 		a.replicaSet.ResourceVersion, a.replicaSet.Status.Conditions = w.nextVersion(), nil
 		if on {
