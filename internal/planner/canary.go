@@ -49,7 +49,7 @@ func (p *poolPlan) canaryQuota() (int, *wait) {
 	until := latest(restedAt(p.canaries), p.next.ActiveSince).Add(p.soak)
 	if !p.passed(until) {
 		w := waitf(reasonSoaking, "the canary must stay healthy for %s before the rest start", p.soak).
-			remedyf("Check that your workloads run well on the new node. `replank abort` stops here.")
+			remedyf("Check that your workloads run well on the new node. `replank abort %s` stops here.", p.roll.Name)
 		w.until = until
 		return 0, w
 	}

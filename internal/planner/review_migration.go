@@ -33,7 +33,10 @@ func (r *reviewer) reviewMigration(old *snapshot.Pool) {
 		}
 	}
 	if fresh := r.s.Pool(to, snapshot.GoalFor(r.roll, to)); fresh != nil && fresh.Err == nil {
-		r.reviewExisting(fresh)
+		// A temporary pool that exists is a blocker of its own.
+		if !r.outbound() {
+			r.reviewExisting(fresh)
+		}
 	} else if fresh != nil && !provider.Is(fresh.Err, provider.NotFound) {
 		r.blockOn(waitf(reasonCloudUnreadable, "pool %s cannot be read: %v", to, fresh.Err).remedyf("Check the goal, and the cloud credentials."))
 	} else {

@@ -68,7 +68,7 @@ func (d *decider) decideRoll(roll *v1alpha1.NodeRoll) {
 // heldBeforeStart keeps a roll from reading or changing anything until its first
 // window. One that is paused meanwhile stays so when the window opens.
 func (r *rollPlan) heldBeforeStart() (v1alpha1.RollPhase, *wait) {
-	w := r.awaitsFirstWindow()
+	w := r.awaitsStart()
 	if r.next.StartedAt == nil && r.held() && (w != nil || r.next.Phase == v1alpha1.RollPaused) {
 		return v1alpha1.RollPaused, r.paused()
 	}

@@ -140,12 +140,18 @@ func (p *poolPlan) shrink() *wait {
 	return nil
 }
 
-// neededAfterAll reports whether deleting the machine would take its group below the
+// neededAfterAll reports whether deleting the machine would take the pool below the
 // size that the shrink is for, because somebody else has removed one that was to stay.
 func (e *entry) neededAfterAll() bool {
-	g := e.groupOf(e.rep.Spec.Zone)
 	// One whose deletion has just turned out void is not counted as live yet.
-	return shrinks(e.roll) && e.stored.Status.Deletion == nil && g.live <= int(g.journal.StartSize)
+	if !shrinks(e.roll) || e.stored.Status.Deletion != nil {
+		return false
+	}
+	machines := 0
+	for _, g := range e.groups {
+		machines += g.live + g.promised
+	}
+	return machines <= e.startSize()
 }
 
 // disksRehomed keeps a machine that has no successor until the disks that outlive

@@ -22,10 +22,10 @@ func (r *rollPlan) inWindow() *wait {
 	return w
 }
 
-// awaitsFirstWindow holds a roll back until a window in which it has its turn. It
+// awaitsStart holds a roll back until a window in which it has its turn. It
 // has not read or changed anything by then, so days of waiting leave no taint on
 // a node and no autoscaler suspended.
-func (r *rollPlan) awaitsFirstWindow() *wait {
+func (r *rollPlan) awaitsStart() *wait {
 	if r.next.StartedAt != nil || r.aborting {
 		return nil
 	}

@@ -196,7 +196,7 @@ func (w *world) answerHalt(r *roll, f *v1alpha1.Failure) {
 		w.resume(r)
 	case w.unlucky(r, f), w.madeTooEarly(r, f):
 		w.resume(r)
-	case w.raiseSurge(r), w.keepLastCopy(r, f), w.keepSurplus(r, f), w.growDestination(r, f), w.addNode(r, f):
+	case w.raiseSurge(r), w.keepLastCopy(r, f), w.keepSurplus(r, f), w.growDestination(r, f), w.addNode(r, f), w.addHost(r, f):
 	case w.cannotBeRolled(r, f) && r.abortedAt.IsZero():
 		w.seen["gave up on "+f.Reason]++
 		w.abort(r)

@@ -100,6 +100,20 @@ func (w *world) addNode(r *roll, f *v1alpha1.Failure) bool {
 	return false
 }
 
+// addHost gives the pods a node, where somebody else has deleted the last one that a
+// shrink was to leave.
+func (w *world) addHost(r *roll, f *v1alpha1.Failure) bool {
+	deleted := func(m *machine) bool { return m.byOthers }
+	if f.Reason != "WorkloadRecovering" || len(w.staying()) > 0 || !slices.ContainsFunc(w.machines, deleted) {
+		return false
+	}
+	w.seen["added host"]++
+	zone := w.pools[0].zones[0]
+	w.addMachine(&pool{name: "spare", image: newImage, groups: []*group{{zone: zone}}}, zone)
+	w.resume(r)
+	return true
+}
+
 // growDestination adds to the pool that a migration moves to, or back to, where the
 // cloud has spread it so that a zone has too few nodes for its copies.
 func (w *world) growDestination(r *roll, f *v1alpha1.Failure) bool {
