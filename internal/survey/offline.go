@@ -28,7 +28,8 @@ import (
 const (
 	builtInKinds = "nodes,pods,daemonsets,deployments,replicasets,statefulsets,jobs,hpa,poddisruptionbudgets," +
 		"services,validatingwebhookconfigurations,persistentvolumes,volumeattachments,csidrivers"
-	longhornKinds = "nodes.longhorn.io,volumes.longhorn.io,replicas.longhorn.io,engines.longhorn.io,settings.longhorn.io"
+	longhornKinds = "nodes.longhorn.io,volumes.longhorn.io,replicas.longhorn.io,engines.longhorn.io,settings.longhorn.io," +
+		"volumeattachments.longhorn.io,backingimages.longhorn.io"
 
 	// DumpCommand makes a full dump of a cluster, but for its storage system.
 	DumpCommand = "kubectl get " + builtInKinds + " -A -o yaml"

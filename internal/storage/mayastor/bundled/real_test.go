@@ -1,5 +1,3 @@
-//go:build matrix
-
 package bundled
 
 import (
@@ -32,7 +30,7 @@ func newRealBed(t *testing.T) *realBed {
 	if testing.Short() {
 		t.Skip("runs etcd")
 	}
-	b := &realBed{bed: newBed(t, "etcd"), program: prereq.Program(t, "etcd", "install it")}
+	b := &realBed{bed: newBed(t, "etcd"), program: prereq.Program(t, "etcd", "install it, which Debian has as etcd-server")}
 	for i := range b.addresses {
 		b.addresses[i] = b.freeAddress()
 	}
