@@ -75,7 +75,9 @@ func Risks() []Risk {
 // creates from then on, which have other names.
 type AllowedPod struct {
 	// Pod is NAMESPACE/NAME.
-	Pod     string           `json:"pod"`
-	Since   metav1.MicroTime `json:"since"`
-	Consent Consent          `json:"consent"`
+	Pod   string           `json:"pod"`
+	Since metav1.MicroTime `json:"since"`
+	// Consent is left out if evicting the pod costs nothing.
+	// +optional
+	Consent *Consent `json:"consent,omitempty"`
 }

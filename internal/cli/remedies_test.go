@@ -164,7 +164,8 @@ func TestEveryFlagThatARemedyNamesWorksWhereverItIsRead(t *testing.T) {
 		for _, match := range flagInProse.FindAllStringSubmatch(quoted.ReplaceAllString(text, ""), -1) {
 			flag := match[1]
 			flags++
-			if !has("plan", flag) || !(has("roll", flag) || has("migrate", flag)) || !(has("resume", flag) || slices.Contains(fixed, flag)) {
+			starts, resumes := has("roll", flag) || has("migrate", flag), has("resume", flag) || slices.Contains(fixed, flag)
+			if !has("plan", flag) || !starts || !resumes {
 				t.Errorf("%s: plan, roll and resume do not all take %s", place, flag)
 			}
 			sources := []remedy.Source{remedy.ForTerraform()}

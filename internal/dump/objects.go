@@ -145,7 +145,7 @@ func (d *Dump) addList(v value, list envelope, kind schema.GroupVersionKind) err
 		return fmt.Errorf("%s is only one page of a list. Use kubectl get, which joins the pages", v.place)
 	}
 	var items []json.RawMessage
-	if list.Items != nil && kjson.Unmarshal(list.Items, &items) != nil {
+	if isList := list.Items == nil || kjson.Unmarshal(list.Items, &items) == nil; !isList {
 		v.file.noteForeign("%s: its items are not a list. Was the file cut short?", v.place)
 		return nil
 	}

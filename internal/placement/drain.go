@@ -26,6 +26,8 @@ type Drain struct {
 	// DeletedAtOnce means that the Node goes as soon as it is empty, whatever
 	// becomes of the pool's other nodes.
 	DeletedAtOnce bool
+	// Interim means that any place will do, since nodes that last are yet to come.
+	Interim bool
 	// IgnoreVolumes is for a node whose local volumes are dealt with in other ways.
 	IgnoreVolumes bool
 }
@@ -138,6 +140,9 @@ func (t *Trial) Expect(terminating *snapshot.Pod) bool {
 // Outlast returns the pods that no node could take once the roll is over, however
 // empty it were. It moves nothing.
 func (t *Trial) Outlast(d Drain) []Misfit {
+	if d.Interim {
+		return nil
+	}
 	var misfits []Misfit
 	for _, pod := range d.Pods {
 		suits := t.nodeRule(pod, d)

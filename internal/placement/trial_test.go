@@ -11,10 +11,9 @@ import (
 	"github.com/replank/replank/internal/snapshot"
 )
 
-func spreadOver(p *snapshot.Pod, key string) *snapshot.Pod {
+func spreadOver(p *snapshot.Pod, key string) {
 	p.Labels, p.Owner = map[string]string{"app": key}, snapshot.Workload{Kind: "ReplicaSet", Name: key}
 	p.Spread = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: key, LabelSelector: &metav1.LabelSelector{MatchLabels: p.Labels}}}
-	return p
 }
 
 // A roll tries each drain, and takes it back if the node has to wait.

@@ -65,7 +65,7 @@ func (p *poolPlan) canaryQuota() (int, *wait) {
 // did not stay.
 func (p *poolPlan) canaryWorkloads() *wait {
 	for _, rep := range p.canaries {
-		if w := p.shortOf(rep, func(*snapshot.Pod) bool { return false }); w != nil {
+		if w := p.shortOf(rep, nil); w != nil {
 			w.Message = "since the canary, " + w.Message
 			return w
 		}

@@ -108,7 +108,7 @@ func (r *rollPlan) accepts(pod *snapshot.Pod, c cost) bool {
 		recorded = recorded || itself
 		// Creation times have whole seconds.
 		later := !pod.Created.Before(allowed.Since.Truncate(time.Second))
-		if (itself || later) && covered(allowed.Consent) && slices.Contains(overrides.AllowPods, allowed.Pod) {
+		if allowed.Consent != nil && (itself || later) && covered(*allowed.Consent) && slices.Contains(overrides.AllowPods, allowed.Pod) {
 			return true
 		}
 	}
@@ -122,7 +122,7 @@ func (r *rollPlan) accepts(pod *snapshot.Pod, c cost) bool {
 func (r *rollPlan) acceptsShortfall(w snapshot.Workload) bool {
 	covered := func(consent v1alpha1.Consent) bool { return covers(consent, w, cost{risk: v1alpha1.RiskPending}) }
 	return slices.ContainsFunc(r.roll.Spec.Policy.Consents, covered) ||
-		slices.ContainsFunc(r.next.AllowedPods, func(allowed v1alpha1.AllowedPod) bool { return covered(allowed.Consent) })
+		slices.ContainsFunc(r.next.AllowedPods, func(allowed v1alpha1.AllowedPod) bool { return allowed.Consent != nil && covered(*allowed.Consent) })
 }
 
 func covers(consent v1alpha1.Consent, w snapshot.Workload, c cost) bool {
@@ -168,11 +168,24 @@ func (r *rollPlan) recordAllowedPods(unplaced map[types.NamespacedName]bool) {
 			continue
 		}
 		costs := r.costsOf(pod)
-		if len(costs) == 0 || unplaced[pod.NamespacedName] {
+		if unplaced[pod.NamespacedName] || r.heldByFit(pod.Node) {
 			costs = append(costs, cost{risk: v1alpha1.RiskPending})
 		}
-		r.next.AllowedPods = append(r.next.AllowedPods, v1alpha1.AllowedPod{Pod: name, Since: *r.stamp(), Consent: consentTo(r.s.LastingName(pod), costs)})
+		allowed := v1alpha1.AllowedPod{Pod: name, Since: *r.stamp()}
+		if len(costs) > 0 {
+			allowed.Consent = new(consentTo(r.s.LastingName(pod), costs))
+		}
+		r.next.AllowedPods = append(r.next.AllowedPods, allowed)
 	}
+}
+
+// heldByFit reports whether the roll has told a person that a pod of the node fits
+// nowhere.
+func (r *rollPlan) heldByFit(node string) bool {
+	return slices.ContainsFunc(r.s.AtWork(r.roll), func(rep *v1alpha1.NodeReplacement) bool {
+		w, f := rep.Status.Wait, rep.Status.Failure
+		return lastNodeName(rep) == node && ((w != nil && w.Reason == reasonFitsNowhere) || (f != nil && f.Reason == reasonFitsNowhere))
+	})
 }
 
 func podName(text string) types.NamespacedName {

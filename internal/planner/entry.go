@@ -281,8 +281,8 @@ func (e *entry) finish(phase v1alpha1.ReplacementPhase) {
 	e.enter(phase)
 	status := e.edit()
 	status.ProgressAt = nil
-	// A canary's workloads are counted once more after the soak.
-	if !status.Canary || phase == v1alpha1.Skipped {
+	// After a soak, the workloads of a canary or of a drained pool are counted again.
+	if phase == v1alpha1.Skipped || (phase == v1alpha1.Done && !status.Canary) {
 		status.Workloads, status.PodCounts = nil, nil
 	}
 	e.releaseDomains()

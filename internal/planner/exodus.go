@@ -217,6 +217,10 @@ func (p *poolPlan) clearAll(entries []*entry, since time.Time) *wait {
 		if !e.vanished(e.rep) && e.empty() {
 			w = first(e.cordonHolds(), e.identified(), e.storageSpares())
 		}
+		// The pool is the way back for workloads that have failed during the soak.
+		if w == nil && !p.exodus.surplus {
+			w = e.workloadsRecovered()
+		}
 		if w == nil {
 			w = e.checksHold(v1alpha1.BeforeDeletion, since)
 		}

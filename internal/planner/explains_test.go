@@ -67,23 +67,28 @@ func TestCallsThatKeepFailingAreNeverNothingToDo(t *testing.T) {
 				w := newWorld(t, "pool workers\nnode a1,a2\nroll workers hasty policy=("+limits+")")
 				for range 10 {
 					w.play(c.cloud, 7*time.Second, "")
-					waits := []*v1alpha1.Wait{w.roll.Status.Pools[0].Wait}
-					for _, rep := range all[*v1alpha1.NodeReplacement](w) {
-						waits = append(waits, rep.Status.Wait)
-					}
-					explained := false
-					for _, wait := range waits {
-						if wait != nil && strings.Contains(wait.Remedy, "Nothing to do") {
-							t.Fatalf("%s: %s", wait.Message, wait.Remedy)
-						}
-						explained = explained || (wait != nil && strings.Contains(wait.Message, c.want))
-					}
-					if !explained {
-						t.Fatalf("no wait has the error:\n%s", strings.Join(w.standing(), "\n"))
-					}
+					requireErrorShown(t, w, c.want)
 				}
 			})
 		}
+	}
+}
+
+func requireErrorShown(t *testing.T, w *world, want string) {
+	t.Helper()
+	waits := []*v1alpha1.Wait{w.roll.Status.Pools[0].Wait}
+	for _, rep := range all[*v1alpha1.NodeReplacement](w) {
+		waits = append(waits, rep.Status.Wait)
+	}
+	explained := false
+	for _, wait := range waits {
+		if wait != nil && strings.Contains(wait.Remedy, "Nothing to do") {
+			t.Fatalf("%s: %s", wait.Message, wait.Remedy)
+		}
+		explained = explained || (wait != nil && strings.Contains(wait.Message, want))
+	}
+	if !explained {
+		t.Fatalf("no wait has the error:\n%s", strings.Join(w.standing(), "\n"))
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/placement"
 	"github.com/replank/replank/internal/snapshot"
@@ -21,8 +23,8 @@ const (
 // An outlook is the cluster as it will be once the drains in flight have ended.
 type outlook struct {
 	*placement.Trial
-	// changing names a node of which the drain or the deletion is in flight, and
-	// so may yet make room. It is empty if there is none.
+	// changing names a node that a running roll is draining or deleting, which may
+	// yet make room. It is empty if there is none.
 	changing string
 	// deferred means that some pod of those drains waits for its old Node to go.
 	deferred bool
@@ -52,13 +54,18 @@ func (d *decider) lookAhead() *outlook {
 	}
 	leaving := d.leavingNodes()
 	o := &outlook{Trial: placement.NewTrial(d.s, func(node string) bool { return leaving[node] })}
-	moving := d.inMotion()
+	moving, standing := d.inMotion(), map[types.UID]bool{}
+	for _, roll := range d.s.Rolls() {
+		standing[roll.UID] = roll.Status.Phase == v1alpha1.RollHalted || roll.Status.Phase == v1alpha1.RollPaused
+	}
 	for _, rep := range moving {
-		// Its name may be another machine's by now.
+		// In later phases, its name may be another machine's.
 		if cordoned(rep.Status.Phase) {
 			o.Close(lastNodeName(rep))
 		}
-		o.changing = nameOf(rep)
+		if !standing[rep.Spec.RollUID] {
+			o.changing = nameOf(rep)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.movers())) {
 		d.placeEvicted(o, name)
@@ -124,6 +131,8 @@ func (d *decider) needNodes(pods []*snapshot.Pod) []*snapshot.Pod {
 func (e *entry) plannedDrain() placement.Drain {
 	name := e.node.Name
 	drain := placement.Drain{Node: name, Pods: e.needNodes(e.pods()), DeletedAtOnce: e.exodus == nil, IgnoreVolumes: e.pinsPods(name)}
+	// A machine that we discard has to go before a better one can come.
+	drain.Interim = e.rep.Spec.Surplus && e.unfinishedTargets > 0 && e.exodus == nil
 	if successor := e.status().Successor; successor != nil {
 		drain.Successor = successor.Node
 	} else if e.status().Method == v1alpha1.DeleteFirst {
@@ -218,12 +227,16 @@ func (r *rollPlan) fitsNowhere(m placement.Misfit, drain placement.Drain) *wait 
 	case m.Cause == placement.NoLastingNode:
 		w.Message = "pod " + m.Pod.String() + " on node " + drain.Node + " fits on no node that outlasts the roll: " + m.Why
 		advice = "Have the pool give its new nodes what the pod needs, since what was set on a node by hand goes with it. Or loosen the pod's constraints"
-	case drain.Later != nil:
+	case drain.Later != nil && !r.surgeForbiddenOn(drain.Node):
 		advice = "Make room for it, or roll with --max-surge 1"
 	case len(m.Pod.Spread) > 0:
 		advice = "Make room for it, or have its topology spread leave out cordoned nodes with nodeTaintsPolicy: Honor"
 	}
 	return w.remedyf("%s. To evict it anyway, pass --allow-pending %s.", advice, r.s.LastingName(m.Pod))
+}
+
+func (d *decider) surgeForbiddenOn(node string) bool {
+	return slices.ContainsFunc(d.s.Storage().Systems, func(system *snapshot.System) bool { return system.Members[node].ForbidsSurge != "" })
 }
 
 // poolOutlasted checks, before a whole pool is cordoned, that each of its pods could

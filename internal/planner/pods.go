@@ -46,7 +46,8 @@ func (d *decider) pinsPods(node string) bool {
 func (e *entry) podsMayGo() *wait {
 	for _, pod := range e.pods() {
 		if e.s.ClassOf(pod) == snapshot.First {
-			if w := first(e.consentFor(pod), overlap(pod, e.budgetsOver(pod))); w != nil {
+			outOfOrder, _ := e.awaitsEarlierPod(pod)
+			if w := first(e.consentFor(pod), overlap(pod, e.budgetsOver(pod)), e.refusedAlready(pod), outOfOrder); w != nil {
 				return w
 			}
 		}

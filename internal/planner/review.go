@@ -222,6 +222,8 @@ func (r *reviewer) reviewMachine(t Target) {
 		r.blockOn(waitf("BeingRemoved", "an autoscaler is removing node %s", t.Node.Name).remedyf("Wait until it is gone."))
 	case !t.Node.Ready:
 		r.warnOf(waitf("NodeDead", "node %s is not Ready, so it goes first, once its copies are rebuilt elsewhere", t.Node.Name))
+	case !t.Node.Available() && t.Node.Marks.Ours == 0:
+		r.warnOf(waitf("OutOfService", "somebody has cordoned node %s. It goes like the others, and no new node keeps that cordon", t.Node.Name))
 	}
 }
 

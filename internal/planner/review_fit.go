@@ -17,6 +17,8 @@ import (
 // roll judges each drain again against the real one.
 func (r *reviewer) reviewFit(targets []Target) {
 	targets = slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Node == nil })
+	// As in the roll, those that are out of service go first.
+	slices.SortStableFunc(targets, func(a, b Target) int { return one(a.Node.Available()) - one(b.Node.Available()) })
 	leaving := r.leavingNodes()
 	for _, t := range targets {
 		leaving[t.Node.Name] = true
@@ -76,6 +78,10 @@ func (r *reviewer) guessSuccessors(pool *snapshot.Pool, targets []Target) (succe
 		if node := r.s.NodeOf(&pool.Machines[i]); node != nil {
 			models = append(models, node)
 		}
+	}
+	// A broken node may never have got the labels that its daemons set.
+	if ready := slices.DeleteFunc(slices.Clone(models), func(node *snapshot.Node) bool { return !node.Ready }); len(ready) > 0 {
+		models = ready
 	}
 	template := placement.NewTemplate(models)
 	for _, t := range targets {

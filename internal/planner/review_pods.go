@@ -94,6 +94,7 @@ func (r *reviewer) reviewPods(node string) {
 		if class != snapshot.First || r.reviewJob(pod) {
 			continue
 		}
+		r.reviewRecreation(pod)
 		if len(budgets) == 1 && !(eviction{pod: pod, budget: budgets[0]}).free() {
 			r.reviewBudget(pod, budgets[0])
 		}

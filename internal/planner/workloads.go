@@ -124,8 +124,8 @@ func (d *decider) movedSince(rep *v1alpha1.NodeReplacement, name string, w snaps
 }
 
 // shortOf waits for the first of a replacement's workloads that is not back, but for
-// those with a pod that excused accepts.
-func (r *rollPlan) shortOf(rep *v1alpha1.NodeReplacement, excused func(*snapshot.Pod) bool) *wait {
+// those that excused, which may be nil, lets off by their unready pods.
+func (r *rollPlan) shortOf(rep *v1alpha1.NodeReplacement, excused func([]*snapshot.Pod) bool) *wait {
 	if r.opts.Rehearsal {
 		return nil
 	}
@@ -137,7 +137,8 @@ func (r *rollPlan) shortOf(rep *v1alpha1.NodeReplacement, excused func(*snapshot
 			continue
 		}
 		unready := r.s.UnreadyPods(w)
-		if slices.ContainsFunc(unready, r.lostItsVolume) || slices.ContainsFunc(unready, excused) || (r.acceptsShortfall(w) && !mayYetStart(rep, unready)) {
+		givenUp := slices.ContainsFunc(unready, r.lostItsVolume) || slices.ContainsFunc(unready, gaveWay) || (r.acceptsShortfall(w) && !mayYetStart(rep, unready))
+		if givenUp || (excused != nil && excused(unready)) {
 			continue
 		}
 		short := r.shortfall(w, due, drainedAt(rep))
@@ -148,6 +149,9 @@ func (r *rollPlan) shortOf(rep *v1alpha1.NodeReplacement, excused func(*snapshot
 	}
 	return found
 }
+
+// gaveWay reports whether a pod is one that is meant to make room for others, and has.
+func gaveWay(pod *snapshot.Pod) bool { return pod.Expendable && pod.Unschedulable != "" }
 
 // mayYetStart reports whether pods that nobody insists on are worth a wait all the
 // same: one has a node, and the replacement has not run out of time on them before.
@@ -206,9 +210,7 @@ func (d *decider) whyNotCreated(w snapshot.Workload, since time.Time) string {
 }
 
 // workloadsRecovered waits until the node's workloads are all back.
-func (e *entry) workloadsRecovered() *wait {
-	return e.shortOf(e.rep, func(*snapshot.Pod) bool { return false })
-}
+func (e *entry) workloadsRecovered() *wait { return e.shortOf(e.rep, nil) }
 
 // workloadsMoved keeps a drained machine until its workloads run elsewhere, so that a
 // roll which breaks them takes no more nodes, and an abort can give this one back.
@@ -217,7 +219,26 @@ func (e *entry) workloadsMoved() *wait {
 	if e.dead() || e.status().Method == v1alpha1.DeleteFirst || e.pinsPods(e.node.Name) {
 		return nil
 	}
-	return e.shortOf(e.rep, func(pod *snapshot.Pod) bool { return pod.Unschedulable != "" && len(pod.Spread) > 0 && e.exodus == nil })
+	if e.exodus != nil {
+		return e.workloadsRecovered()
+	}
+	return e.shortOf(e.rep, e.spreadAwaitsDeletion)
+}
+
+// spreadAwaitsDeletion reports whether all of a workload's unready pods from since the
+// cordon are ones that a topology spread may be keeping Pending until the Node is gone.
+func (e *entry) spreadAwaitsDeletion(unready []*snapshot.Pod) (awaits bool) {
+	since := e.cordonedSince()
+	for _, pod := range unready {
+		switch {
+		case pod.Created.Before(since):
+		case pod.Unschedulable == "" || len(pod.Spread) == 0:
+			return false
+		default:
+			awaits = true
+		}
+	}
+	return awaits
 }
 
 // othersReturn starts no further drain while a controller cannot create the pods

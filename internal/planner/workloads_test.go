@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"strings"
+	"time"
 
 	"github.com/cockroachdb/datadriven"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -29,7 +30,7 @@ func (w *world) describeStatefulSet(name string, args []datadriven.CmdArg) {
 	set := object(w, "statefulset", name, func() *appsv1.StatefulSet {
 		return &appsv1.StatefulSet{ObjectMeta: w.namespaced(name), Spec: appsv1.StatefulSetSpec{Replicas: new(int32(1))}}
 	})
-	attributes{"replicas": set.Spec.Replicas}.set(w.t, args)
+	attributes{"replicas": set.Spec.Replicas, "parallel": func() { set.Spec.PodManagementPolicy = appsv1.ParallelPodManagement }}.set(w.t, args)
 }
 
 func (w *world) describeJob(name string, args []datadriven.CmdArg) {
@@ -55,7 +56,7 @@ func (w *world) describeWebhook(name string, args []datadriven.CmdArg) {
 			ObjectMeta: w.meta(name), Webhooks: []admissionv1.ValidatingWebhook{{Name: name, Rules: []admissionv1.RuleWithOperations{rule}}},
 		}
 	})
-	attributes{"resources": &config.Webhooks[0].Rules[0].Resources}.set(w.t, args)
+	attributes{"resources": &config.Webhooks[0].Rules[0].Resources, "namespaces": &config.Webhooks[0].NamespaceSelector}.set(w.t, args)
 }
 
 // podAttributes are shorthands for what would be long in a pod's spec.
@@ -78,6 +79,7 @@ func podAttributes(pod *corev1.Pod) attributes {
 			}}
 		},
 		"honours-taints": func() { pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) },
+		"old":            func() { pod.CreationTimestamp.Time = pod.CreationTimestamp.Add(-time.Hour) },
 		"finalizers":     &pod.Finalizers,
 	}
 }

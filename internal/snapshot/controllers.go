@@ -1,6 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -46,6 +49,9 @@ type replicaSet struct {
 	replicas int
 	// node is set if the pod template names one, which bypasses the scheduler.
 	node string
+	// ordered is set on a StatefulSet that creates a pod only once those before it
+	// are Ready.
+	ordered bool
 	// failure is the controller's reason for not creating a pod.
 	failure string
 }
@@ -58,6 +64,13 @@ func (s *Snapshot) putReplicaSet(rs *appsv1.ReplicaSet) {
 		}
 	}
 	s.putSet("ReplicaSet", &rs.ObjectMeta, set)
+}
+
+func (s *Snapshot) putStatefulSet(sts *appsv1.StatefulSet) {
+	s.putSet("StatefulSet", &sts.ObjectMeta, replicaSet{
+		replicas: int(ptr.Deref(sts.Spec.Replicas, 1)), node: sts.Spec.Template.Spec.NodeName,
+		ordered: sts.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
+	})
 }
 
 func (s *Snapshot) putSet(kind string, meta *metav1.ObjectMeta, set replicaSet) {
@@ -112,6 +125,29 @@ func (s *Snapshot) Wanted(w Workload) (pods int, known bool) {
 		return 1, true
 	}
 	return 0, false
+}
+
+// RefusalOf is one ReplicaSet's reason for not creating a pod, if it has one.
+func (s *Snapshot) RefusalOf(controller Workload) string {
+	if set := s.sets[controller]; set != nil {
+		return set.failure
+	}
+	return ""
+}
+
+// UnreadyBefore returns a pod that is not Ready, and that a StatefulSet would wait
+// for before it created this one again. It is nil if there is none.
+func (s *Snapshot) UnreadyBefore(p *Pod) *Pod {
+	if set := s.sets[p.Owner]; set == nil || !set.ordered {
+		return nil
+	}
+	candidates := slices.AppendSeq(s.UnreadyPods(p.Workload), maps.Values(s.terminating[p.Workload]))
+	// Names end in an ordinal, so the shorter is the earlier.
+	byOrdinal := func(a, b *Pod) int { return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name)) }
+	if earliest := slices.MinFunc(append(candidates, p), byOrdinal); earliest != p {
+		return earliest
+	}
+	return nil
 }
 
 // CreationFailure is a ReplicaSet's own reason for not creating one of the

@@ -1,12 +1,15 @@
 package snapshot
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // An Operator is one that is known to move its own pods off a cordoned node, or
@@ -24,7 +27,7 @@ const (
 
 const cnpgCluster = "cnpg.io/cluster"
 
-func operatorOf(labels map[string]string, owner Workload) Operator {
+func operatorOf(labels labels.Set, owner Workload) Operator {
 	switch {
 	case labels[cnpgCluster] != "":
 		return CloudNativePG
@@ -45,7 +48,7 @@ func (p *Pod) isOperatorsScratch(v *corev1.Volume) bool {
 		// whenever the virtual machine stops.
 		return v.EmptyDir != nil
 	case p.Operator == CloudNativePG, p.Labels["app.kubernetes.io/name"] == "cloudnative-pg":
-		return v.Name == "scratch-data"
+		return v.Name == "scratch-data" || v.Name == "plugins"
 	}
 	return v.Name == "profile-data" && p.Labels["kubevirt.io"] != ""
 }
@@ -75,9 +78,35 @@ func (s *Snapshot) putWebhooks(config *admissionv1.ValidatingWebhookConfiguratio
 			return !slices.Equal(rule.Resources, []string{"pods/eviction"})
 		}
 		if len(hook.Rules) > 0 && !slices.ContainsFunc(hook.Rules, other) {
-			s.evictionHooks[config.Name] = append(s.evictionHooks[config.Name], hook.Name)
+			s.evictionHooks[config.Name] = append(s.evictionHooks[config.Name], newEvictionHook(hook.Name, hook.NamespaceSelector))
 		}
 	}
+}
+
+type evictionHook struct {
+	name       string
+	namespaces labels.Selector
+}
+
+func newEvictionHook(name string, selector *metav1.LabelSelector) evictionHook {
+	// The API server admits only a selector that parses, and defaults a missing one to all.
+	namespaces, err := metav1.LabelSelectorAsSelector(cmp.Or(selector, &metav1.LabelSelector{}))
+	if err != nil {
+		namespaces = labels.Nothing()
+	}
+	return evictionHook{name: name, namespaces: namespaces}
+}
+
+// sees reports whether the webhook is known to concern the pod. Of a namespace's labels
+// only its name is known, so other labels count only for an operator's own pods.
+func (h evictionHook) sees(p *Pod) bool {
+	switch {
+	case strings.HasSuffix(h.name, ".strimzi.io"):
+		return p.Operator == Strimzi
+	case strings.HasSuffix(h.name, ".kubevirt.io"):
+		return p.Operator == KubeVirt
+	}
+	return h.namespaces.Matches(labels.Set{corev1.LabelMetadataName: p.Namespace})
 }
 
 // EvictionWebhook names a webhook that may tell an operator of attempts to evict
@@ -85,9 +114,8 @@ func (s *Snapshot) putWebhooks(config *admissionv1.ValidatingWebhookConfiguratio
 func (s *Snapshot) EvictionWebhook(p *Pod) string {
 	for _, config := range slices.Sorted(maps.Keys(s.evictionHooks)) {
 		for _, hook := range s.evictionHooks[config] {
-			foreign := (strings.HasSuffix(hook, ".strimzi.io") && p.Operator != Strimzi) || (strings.HasSuffix(hook, ".kubevirt.io") && p.Operator != KubeVirt)
-			if !foreign {
-				return hook
+			if hook.sees(p) {
+				return hook.name
 			}
 		}
 	}

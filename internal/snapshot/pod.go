@@ -127,9 +127,11 @@ func NewPod(pod *corev1.Pod) *Pod {
 		p.Workload = workloadAbove(p.Owner, pod.Labels)
 	}
 	p.Operator = operatorOf(pod.Labels, p.Owner)
-	// A virtual machine's pod is never restarted, and yet does not end by itself.
+	// The pods of a virtual machine, of Ray and of Flink, whose JobManager's Deployment
+	// owns the others, are never restarted, and yet do not end by themselves.
+	serves := p.Operator == KubeVirt || p.Owner.Kind == "RayCluster" || p.Owner.Kind == "Deployment"
 	restarts := pod.Spec.RestartPolicy != corev1.RestartPolicyNever && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure
-	p.RunsToCompletion = p.Owner.Kind == "Job" || (!restarts && p.Operator != KubeVirt)
+	p.RunsToCompletion = p.Owner.Kind == "Job" || (!restarts && !serves)
 	if pod.DeletionTimestamp != nil {
 		p.DeleteAt = pod.DeletionTimestamp.Time
 	}

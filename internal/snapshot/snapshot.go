@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/utils/ptr"
 
 	"github.com/replank/replank/api/v1alpha1"
 )
@@ -54,8 +53,8 @@ type Snapshot struct {
 	services index[string, string, service]
 	// balanced holds the Services that send traffic to nodes, with their delays.
 	balanced map[types.NamespacedName]time.Duration
-	// evictionHooks names the webhooks of each configuration that see only evictions.
-	evictionHooks map[string][]string
+	// evictionHooks holds the webhooks of each configuration that see only evictions.
+	evictionHooks map[string][]evictionHook
 
 	// remote holds those of the volumes that name a server.
 	volumes, remote map[string]*Volume
@@ -93,7 +92,7 @@ func New() *Snapshot {
 		jobs:            map[Workload]job{},
 		services:        index[string, string, service]{},
 		balanced:        map[types.NamespacedName]time.Duration{},
-		evictionHooks:   map[string][]string{},
+		evictionHooks:   map[string][]evictionHook{},
 		remote:          map[string]*Volume{},
 		budgets:         map[string]*budgetSet{},
 		deployments:     map[types.NamespacedName]*Deployment{},
@@ -148,7 +147,7 @@ func (s *Snapshot) Put(obj runtime.Object) {
 	case *appsv1.ReplicaSet:
 		s.putReplicaSet(o)
 	case *appsv1.StatefulSet:
-		s.putSet("StatefulSet", &o.ObjectMeta, replicaSet{replicas: int(ptr.Deref(o.Spec.Replicas, 1)), node: o.Spec.Template.Spec.NodeName})
+		s.putStatefulSet(o)
 	case *batchv1.Job:
 		s.jobs[jobKey(o)] = newJob(o)
 	case *corev1.Service:

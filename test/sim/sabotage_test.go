@@ -68,11 +68,7 @@ func TestSabotageIsNoticed(t *testing.T) {
 			}
 		})}},
 		{"storage's marks are hidden", NoResidue, Sabotage{Survey: onMembers(func(m *storage.Member) { m.Mark = "" })}},
-		{"every workload seems to want no pods", WorkloadsReturn, Sabotage{Object: func(obj runtime.Object) {
-			if set, is := obj.(*appsv1.ReplicaSet); is {
-				set.Spec.Replicas = new(int32(0))
-			}
-		}}},
+		{"every workload seems to want no pods", WorkloadsReturn, Sabotage{Object: wantNoPods}},
 		{"waits are not recorded", AlwaysExplains, Sabotage{Decision: func(d *planner.Decision) {
 			for _, u := range d.Replacements {
 				u.New.Status.Wait = nil
@@ -98,6 +94,12 @@ func onRoll(doctor func(*v1alpha1.NodeRoll)) func(runtime.Object) {
 		if roll, is := obj.(*v1alpha1.NodeRoll); is {
 			doctor(roll)
 		}
+	}
+}
+
+func wantNoPods(obj runtime.Object) {
+	if set, is := obj.(*appsv1.ReplicaSet); is {
+		set.Spec.Replicas = new(int32(0))
 	}
 }
 

@@ -24,7 +24,7 @@ func Trim(obj any) (any, error) {
 	case *appsv1.ReplicaSet:
 		o.Spec, o.Annotations = appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas, Template: onlyNode(&o.Spec.Template)}, nil
 	case *appsv1.StatefulSet:
-		o.Spec, o.Annotations = appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas, Template: onlyNode(&o.Spec.Template)}, nil
+		o.Spec, o.Annotations = appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas, PodManagementPolicy: o.Spec.PodManagementPolicy, Template: onlyNode(&o.Spec.Template)}, nil
 	case *batchv1.Job:
 		o.Spec.Template, o.Annotations = corev1.PodTemplateSpec{}, nil
 	case *corev1.Service:

@@ -754,9 +754,7 @@ spec:
                     creates from then on, which have other names.
                   properties:
                     consent:
-                      description: |-
-                        Consent lets a roll evict the pods of a workload, or of a whole namespace,
-                        although that has a cost. It names no pod, so it can be kept for later rolls.
+                      description: Consent is left out if evicting the pod costs nothing.
                       properties:
                         accept:
                           description: Accept lists the costs that are accepted.
@@ -807,7 +805,6 @@ spec:
                       format: date-time
                       type: string
                   required:
-                  - consent
                   - pod
                   - since
                   type: object

@@ -97,8 +97,8 @@ func (b *bed) editSet(app string, change func(*appsv1.StatefulSet)) {
 	edit(b, &appsv1.StatefulSet{}, client.ObjectKey{Namespace: namespace, Name: app}, change)
 }
 
-func (b *bed) cordon(node string, on bool) {
-	edit(b, &corev1.Node{}, client.ObjectKey{Name: node}, func(n *corev1.Node) { n.Spec.Unschedulable = on })
+func (b *bed) cordon(node string) {
+	edit(b, &corev1.Node{}, client.ObjectKey{Name: node}, func(n *corev1.Node) { n.Spec.Unschedulable = true })
 }
 
 // evict leaves a member's next pod with no node, since its volume's is cordoned.
@@ -157,9 +157,10 @@ func (b *bed) read() storage.Report {
 	return report
 }
 
-func (b *bed) evacuate(node string) {
+// evacuate takes the next step for node a.
+func (b *bed) evacuate() {
 	b.t.Helper()
-	b.must(b.driver().Evacuate(b.t.Context(), machine(node)))
+	b.must(b.driver().Evacuate(b.t.Context(), machine("a")))
 }
 
 // healthy names the nodes with a healthy copy of the report's first volume.

@@ -34,12 +34,12 @@ func TestEtcdMemberIsGivenUpOnlyOnceEvictedAndWithTheOthersHealthy(t *testing.T)
 	b := newBed(t, "etcd")
 	kept := func(when string) {
 		t.Helper()
-		if b.evacuate("a"); !b.hasClaim("etcd-0") || len(b.writes) > 0 || !b.read().Members["a"].Evacuating {
+		if b.evacuate(); !b.hasClaim("etcd-0") || len(b.writes) > 0 || !b.read().Members["a"].Evacuating {
 			t.Fatalf("%s: the claim is gone, more is asked for, or etcd was told %v", when, b.writes)
 		}
 	}
 	kept("in service")
-	b.cordon("a", true)
+	b.cordon("a")
 	kept("cordoned")
 	b.evict("etcd-0")
 	b.broken["etcd-2"] = true
@@ -49,7 +49,7 @@ func TestEtcdMemberIsGivenUpOnlyOnceEvictedAndWithTheOthersHealthy(t *testing.T)
 	if b.read().Members["a"].Evacuating {
 		t.Fatal("the report does not ask for the next step")
 	}
-	b.evacuate("a")
+	b.evacuate()
 	if diff := cmp.Diff([]string{`etcd-1 POST v3/cluster/member/remove {"ID":"10"}`}, b.writes); diff != "" || b.hasClaim("etcd-0") {
 		t.Errorf("the claim is still there, or the calls differ (-want +got):\n%s", diff)
 	}
@@ -58,7 +58,7 @@ func TestEtcdMemberIsGivenUpOnlyOnceEvictedAndWithTheOthersHealthy(t *testing.T)
 		t.Errorf("before the new pod has joined: %+v", b.read())
 	}
 	b.etcd["13"] = "etcd-0"
-	if b.evacuate("a"); healthy(b.read()) != "b,c,d" {
+	if b.evacuate(); healthy(b.read()) != "b,c,d" {
 		t.Errorf("after it has joined: %+v", b.read())
 	}
 }
@@ -66,7 +66,7 @@ func TestEtcdMemberIsGivenUpOnlyOnceEvictedAndWithTheOthersHealthy(t *testing.T)
 func TestAbortKeepsAnEvictedMemberUnlessItsRemovalHasBegun(t *testing.T) {
 	for _, begun := range []bool{false, true} {
 		b := newBed(t, "etcd")
-		b.evacuate("a")
+		b.evacuate()
 		b.evict("etcd-0")
 		if begun {
 			delete(b.etcd, "10")
@@ -84,11 +84,11 @@ func TestAbortKeepsAnEvictedMemberUnlessItsRemovalHasBegun(t *testing.T) {
 func TestMemberOnANodeThatIsDownWaitsForTheDrain(t *testing.T) {
 	b := newBed(t, "etcd")
 	b.PutNode("a", "zone-a", false)
-	if b.evacuate("a"); !b.hasClaim("etcd-0") {
+	if b.evacuate(); !b.hasClaim("etcd-0") {
 		t.Fatal("the claim went while the node might still return")
 	}
-	b.cordon("a", true)
-	if b.evacuate("a"); b.hasClaim("etcd-0") {
+	b.cordon("a")
+	if b.evacuate(); b.hasClaim("etcd-0") {
 		t.Error("the claim is still there")
 	}
 }
@@ -96,7 +96,7 @@ func TestMemberOnANodeThatIsDownWaitsForTheDrain(t *testing.T) {
 func TestLokiFlushesBeforeItMayStop(t *testing.T) {
 	b := newBed(t, "loki")
 	b.queue = 7
-	b.evacuate("a")
+	b.evacuate()
 	if diff := cmp.Diff([]string{"loki-0 POST flush", "loki-0 POST ingester/prepare_shutdown"}, b.writes); diff != "" {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}
@@ -126,9 +126,9 @@ func TestLokiThatNothingReplicatesIsASoleCopyWithItsOwnRemedy(t *testing.T) {
 	} {
 		b := newBed(t, "loki")
 		change(b)
-		b.cordon("a", true)
+		b.cordon("a")
 		b.evict("loki-0")
-		b.evacuate("a")
+		b.evacuate()
 		if v := b.read().Volumes[0]; v.Copies[0].Fate != storage.Stranded || !strings.Contains(v.Remedy, "delete pvc data-loki-0") || !b.hasClaim("loki-0") {
 			t.Errorf("%s: volume = %+v, want it stranded and untouched", name, v)
 		}

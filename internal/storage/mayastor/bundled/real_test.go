@@ -90,7 +90,7 @@ func (b *realBed) awaitWhole() {
 func (b *realBed) roll(startEmpty func(member int)) {
 	for i, node := range []string{"a", "b", "c"} {
 		pod := fmt.Sprint("etcd-", i)
-		b.cordon(node, true)
+		b.cordon(node)
 		b.stops[i]()
 		b.evict(pod)
 		b.await("the claim of "+pod+" to go", func() bool {
