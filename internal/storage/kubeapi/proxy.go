@@ -49,6 +49,7 @@ func (r Request) target() (resource, name string) {
 // A Reply is the Service's answer, or the API server's refusal.
 type Reply struct {
 	Status int
+	Header http.Header
 	Body   []byte
 }
 
@@ -96,5 +97,5 @@ func send(ctx context.Context, client *http.Client, target url.URL, r Request) (
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
-	return Reply{Status: response.StatusCode, Body: body}, err
+	return Reply{Status: response.StatusCode, Header: response.Header, Body: body}, err
 }
