@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestDeadCStorNodeIsRebuiltOnItsSuccessor(t *testing.T) { replaceDeadStorageNode(t, "cstor") }
@@ -20,6 +22,13 @@ func replaceDeadStorageNode(t *testing.T, system string) {
 		dead = r.Nodes(t)[1].Name
 	}
 	r.Fault(t, "kill-node", dead)
+	if system == "mayastor" {
+		// replank waits five minutes before it gives up a member of Mayastor's etcd, and
+		// --time-scale does not shorten replank's timers. Most of them have passed here.
+		r.Kubectl(t, "wait", "node/"+dead, "--for=condition=Ready=Unknown", "--timeout=2m")
+		since := time.Now().Add(-270 * time.Second).UTC().Format(time.RFC3339)
+		r.Kubectl(t, "patch", "node", dead, "--subresource=status", "-p", fmt.Sprintf(`{"status":{"conditions":[{"type":"Ready","lastTransitionTime":%q}]}}`, since))
+	}
 	r.roll(t, "--node", dead).MustExit(t, 0)
 	if deleted := r.MustVerify(t).Facts.Deleted; len(deleted) == 0 {
 		t.Error("no machine was deleted")

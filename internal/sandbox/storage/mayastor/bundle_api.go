@@ -18,12 +18,12 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	pod, _, _ := strings.Cut(target, ":")
-	status, body := m.bundle.answer(pod, r)
+	status, body := m.bundle.answer(pod, r, w.Header())
 	w.WriteHeader(status)
 	fmt.Fprint(w, body)
 }
 
-func (b *bundle) answer(pod string, r *http.Request) (status int, body string) {
+func (b *bundle) answer(pod string, r *http.Request, header http.Header) (status int, body string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	at := slices.IndexFunc(b.disks, func(d *disk) bool { return d.pod == pod && d.up })
@@ -36,7 +36,7 @@ func (b *bundle) answer(pod string, r *http.Request) (status int, body string) {
 	case loki:
 		return answerLoki(d, r)
 	default:
-		return b.answerMinIO(d, r), ""
+		return b.answerMinIO(d, r, header), ""
 	}
 }
 
@@ -76,7 +76,8 @@ func (b *bundle) answerEtcd(d *disk, r *http.Request) (status int, body string) 
 func answerLoki(d *disk, r *http.Request) (status int, body string) {
 	switch r.Method + " " + r.URL.Path {
 	case "GET /config":
-		return http.StatusOK, "schema_config:\n  configs:\n  - store: tsdb\n    object_store: s3\n"
+		return http.StatusOK, "schema_config:\n  configs:\n  - store: tsdb\n    object_store: s3\n" +
+			"ingester:\n  lifecycler:\n    ring:\n      replication_factor: 3\n"
 	case "GET /metrics":
 		return http.StatusOK, "# TYPE loki_ingester_flush_queue_length gauge\nloki_ingester_flush_queue_length 0\n"
 	case "POST /flush":
@@ -93,13 +94,17 @@ func answerLoki(d *disk, r *http.Request) (status int, body string) {
 
 // answerMinIO counts a healing drive as online, except for maintenance. There it
 // leaves out the member's own.
-func (b *bundle) answerMinIO(d *disk, r *http.Request) (status int) {
+func (b *bundle) answerMinIO(d *disk, r *http.Request, header http.Header) (status int) {
+	header.Set("X-Minio-Write-Quorum", strconv.Itoa(bundledQuorum))
 	switch {
 	case r.URL.Path != "/minio/health/cluster":
 		return http.StatusNotFound
 	case b.count(func(other *disk) bool { return other.app == minio && other.up }) < bundledQuorum:
 		return http.StatusServiceUnavailable
 	case r.URL.Query().Get("maintenance") == "true" && b.count(func(other *disk) bool { return other != d && other.app == minio && other.up && other.whole }) < bundledQuorum:
+		if healing := b.count(func(other *disk) bool { return other != d && other.app == minio && other.up && !other.whole }); healing > 0 {
+			header.Set("X-Minio-Healing-Drives", strconv.Itoa(healing))
+		}
 		return http.StatusPreconditionFailed
 	default:
 		return http.StatusOK

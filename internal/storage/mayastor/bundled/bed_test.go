@@ -37,13 +37,14 @@ type bed struct {
 	prepared    map[string]bool
 	queue       int
 	objectStore string
+	factor      int
 	healing     string
 	writes      []string
 }
 
 func newBed(t *testing.T, apps ...string) *bed {
 	b := &bed{
-		Cluster: storagetest.NewCluster(t), t: t, objectStore: "s3",
+		Cluster: storagetest.NewCluster(t), t: t, objectStore: "s3", factor: 3,
 		etcd: map[string]string{"10": "etcd-0", "11": "etcd-1", "12": "etcd-2"}, broken: map[string]bool{}, prepared: map[string]bool{},
 	}
 	b.proxy = b.answer
@@ -101,6 +102,34 @@ func (b *bed) cordon(node string) {
 	edit(b, &corev1.Node{}, client.ObjectKey{Name: node}, func(n *corev1.Node) { n.Spec.Unschedulable = true })
 }
 
+// lose makes node a cordoned, and NotReady for so long.
+func (b *bed) lose(since time.Duration) {
+	node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: corev1.NodeSpec{Unschedulable: true}}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(time.Now().Add(-since))}}
+	b.Put(corev1.SchemeGroupVersion.WithKind("Node"), node)
+	b.broken["minio-0"] = true
+}
+
+// restart has a member's container on node a start again.
+func (b *bed) restart(name string, ready corev1.ConditionStatus) {
+	pod := corev1.Pod{ObjectMeta: named(name), Spec: corev1.PodSpec{NodeName: "a"}}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1}}
+	b.Put(corev1.SchemeGroupVersion.WithKind("Pod"), pod)
+}
+
+// settle takes the steps for node a that the report asks for, as the planner does.
+func (b *bed) settle() {
+	b.t.Helper()
+	for range 5 {
+		if b.read().Members["a"].Evacuating {
+			return
+		}
+		b.evacuate()
+	}
+	b.t.Fatal("the report asks for steps without end")
+}
+
 // evict leaves a member's next pod with no node, since its volume's is cordoned.
 func (b *bed) evict(pod string) {
 	b.Put(corev1.SchemeGroupVersion.WithKind("Pod"), corev1.Pod{ObjectMeta: named(pod)})
@@ -114,8 +143,11 @@ func (b *bed) hasClaim(pod string) bool {
 
 func (b *bed) answer(_ context.Context, r kubeapi.Request) (kubeapi.Reply, error) {
 	call, body := r.Method+" "+strings.Join(r.Path, "/"), ""
-	if b.broken[r.Pod] || (r.Query.Has("maintenance") && b.healing != "" && b.healing != r.Pod) {
+	if b.broken[r.Pod] {
 		return kubeapi.Reply{Status: http.StatusServiceUnavailable}, nil
+	}
+	if r.Query.Has("maintenance") {
+		return b.answerMaintenance(r.Pod), nil
 	}
 	if r.Method != http.MethodGet && !strings.HasSuffix(call, "list") {
 		b.writes = append(b.writes, strings.TrimSpace(r.Pod+" "+call+" "+string(r.Body)))
@@ -130,7 +162,7 @@ func (b *bed) answer(_ context.Context, r kubeapi.Request) (kubeapi.Reply, error
 	case "POST v3/cluster/member/remove":
 		delete(b.etcd, strings.Split(string(r.Body), `"`)[3])
 	case "GET config":
-		body = "schema_config:\n  configs:\n  - object_store: " + b.objectStore
+		body = "schema_config:\n  configs:\n  - object_store: " + b.objectStore + "\ningester:\n  lifecycler:\n    ring:\n      replication_factor: " + strconv.Itoa(b.factor)
 	case "GET metrics":
 		body = "# TYPE loki_ingester_flush_queue_length gauge\nloki_ingester_flush_queue_length " + strconv.Itoa(b.queue) + "\n"
 	case "GET ingester/prepare_shutdown":
@@ -141,6 +173,21 @@ func (b *bed) answer(_ context.Context, r kubeapi.Request) (kubeapi.Reply, error
 		delete(b.prepared, r.Pod)
 	}
 	return kubeapi.Reply{Status: http.StatusOK, Body: []byte(body)}, nil
+}
+
+// answerMaintenance leaves the pod's own drive out, as MinIO does. Of three drives it
+// then needs both the others.
+func (b *bed) answerMaintenance(pod string) kubeapi.Reply {
+	reply := kubeapi.Reply{Status: http.StatusOK, Header: http.Header{"X-Minio-Write-Quorum": {"2"}}}
+	for _, other := range []string{"minio-0", "minio-1", "minio-2"} {
+		if other != pod && (b.broken[other] || b.healing == other) {
+			reply.Status = http.StatusPreconditionFailed
+		}
+		if other != pod && !b.broken[other] && b.healing == other {
+			reply.Header.Set("X-Minio-Healing-Drives", "1")
+		}
+	}
+	return reply
 }
 
 func (b *bed) driver() *Driver {

@@ -4,7 +4,7 @@
 // Each is a StatefulSet whose members keep copies for each other. Once the drain
 // has evicted a member, and while all the others are healthy, its claim is deleted.
 // The StatefulSet then makes an empty member on another node, and the planner keeps
-// the old machine until that one has caught up.
+// the old machine until that one has caught up. proof.go has the conditions.
 package bundled
 
 import (

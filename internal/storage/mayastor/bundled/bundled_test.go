@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
@@ -87,7 +88,7 @@ func TestMemberOnANodeThatIsDownWaitsForTheDrain(t *testing.T) {
 	if b.evacuate(); !b.hasClaim("etcd-0") {
 		t.Fatal("the claim went while the node might still return")
 	}
-	b.cordon("a")
+	b.lose(time.Hour)
 	if b.evacuate(); b.hasClaim("etcd-0") {
 		t.Error("the claim is still there")
 	}
@@ -101,7 +102,8 @@ func TestLokiFlushesBeforeItMayStop(t *testing.T) {
 		t.Errorf("calls (-want +got):\n%s", diff)
 	}
 	for _, queue := range []int{7, 0} {
-		if b.queue = queue; b.read().Members["a"].Left != int64(queue) {
+		b.queue = queue
+		if b.settle(); b.read().Members["a"].Left != int64(queue) {
 			t.Errorf("with a queue of %d, member = %+v", queue, b.read().Members["a"])
 		}
 	}
@@ -121,8 +123,9 @@ func TestMinIOIsNotWholeWhileADriveHeals(t *testing.T) {
 
 func TestLokiThatNothingReplicatesIsASoleCopyWithItsOwnRemedy(t *testing.T) {
 	for name, change := range map[string]func(*bed){
-		"one pod":             func(b *bed) { b.editSet("loki", func(s *appsv1.StatefulSet) { s.Spec.Replicas = nil }) },
-		"logs on its volumes": func(b *bed) { b.objectStore = "filesystem" },
+		"one pod":              func(b *bed) { b.editSet("loki", func(s *appsv1.StatefulSet) { s.Spec.Replicas = nil }) },
+		"one copy of each log": func(b *bed) { b.factor = 1 },
+		"logs on its volumes":  func(b *bed) { b.objectStore = "filesystem" },
 	} {
 		b := newBed(t, "loki")
 		change(b)

@@ -62,7 +62,8 @@ func examineEtcd(ctx context.Context, s *set) error {
 		return err
 	}
 	for _, m := range s.members {
-		m.healthy = m.healthy && slices.ContainsFunc(listed, func(e etcdMember) bool { return e.Name == m.name && !e.Learner })
+		m.listed = slices.ContainsFunc(listed, func(e etcdMember) bool { return e.Name == m.name && !e.Learner })
+		m.healthy = m.healthy && m.listed
 	}
 	if len(listed) > len(s.members) {
 		return fmt.Errorf("it has %d members and %d pods, so stopping one may cost its quorum: remove the others with `etcdctl member remove`", len(listed), len(s.members))

@@ -34,6 +34,8 @@ type set struct {
 	members []*member
 	// unreplicated means that each member has data that no other has.
 	unreplicated bool
+	// healing means that a member is known to be filling its volume from the others.
+	healing bool
 }
 
 // A member is one ordinal of a set. Its pod and its claim may be missing.
@@ -47,6 +49,8 @@ type member struct {
 	mark mark
 	// healthy means that it has all the data, and takes part in the quorum.
 	healthy bool
+	// listed means that the others are known to count it as a member, even if it is down.
+	listed bool
 	// unprepared means that the program has yet to be told that it is leaving, and
 	// left measures the work that remains before it may be stopped.
 	unprepared bool

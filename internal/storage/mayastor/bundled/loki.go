@@ -29,32 +29,54 @@ func prepareShutdown(method string) kubeapi.Request {
 
 // examineLoki takes health from the readiness probe, which is Loki's own /ready.
 func examineLoki(ctx context.Context, s *set) error {
-	body, err := s.ask(ctx, s.healthy()[0], kubeapi.Request{Method: http.MethodGet, Path: []string{"config"}})
-	if err != nil {
-		return err
-	}
-	var config struct {
-		Schema struct {
-			Periods []lokiPeriod `yaml:"configs"`
-		} `yaml:"schema_config"`
-	}
-	if err := yaml.Unmarshal(body, &config); err != nil {
-		return fmt.Errorf("its configuration has a shape that replank does not know: %w", err)
-	}
-	if len(config.Schema.Periods) == 0 {
-		return errors.New("its configuration names no object store")
-	}
-	if s.unreplicated = slices.ContainsFunc(config.Schema.Periods, lokiPeriod.onVolume); s.unreplicated {
-		return nil
+	// While a change is rolled out, the members' configurations differ.
+	for _, m := range s.healthy() {
+		replicated, err := lokiReplicates(ctx, s, m)
+		if err != nil {
+			return err
+		}
+		if !replicated {
+			s.unreplicated = true
+			return nil
+		}
 	}
 	for _, m := range s.healthy() {
-		if m.mark.Machine == "" {
-			m.unprepared, m.left = true, 1
+		if m.mark.Prepared != m.process() {
+			m.unprepared = true
 		} else if err := measureFlush(ctx, s, m); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// lokiReplicates reports whether a member sends each log to two ingesters or more,
+// and flushes it to a store that is not its own volume.
+func lokiReplicates(ctx context.Context, s *set, m *member) (bool, error) {
+	body, err := s.ask(ctx, m, kubeapi.Request{Method: http.MethodGet, Path: []string{"config"}})
+	if err != nil {
+		return false, err
+	}
+	var config struct {
+		Schema struct {
+			Periods []lokiPeriod `yaml:"configs"`
+		} `yaml:"schema_config"`
+		// Loki copies common.replication_factor here, unless this ring has its own.
+		Ingester struct {
+			Lifecycler struct {
+				Ring struct {
+					Factor int `yaml:"replication_factor"`
+				} `yaml:"ring"`
+			} `yaml:"lifecycler"`
+		} `yaml:"ingester"`
+	}
+	if err := yaml.Unmarshal(body, &config); err != nil {
+		return false, fmt.Errorf("its configuration has a shape that replank does not know: %w", err)
+	}
+	if len(config.Schema.Periods) == 0 {
+		return false, errors.New("its configuration names no object store")
+	}
+	return config.Ingester.Lifecycler.Ring.Factor >= 2 && !slices.ContainsFunc(config.Schema.Periods, lokiPeriod.onVolume), nil
 }
 
 type lokiPeriod struct {
@@ -72,7 +94,7 @@ func measureFlush(ctx context.Context, s *set, m *member) error {
 		return err
 	}
 	if strings.TrimSpace(string(state)) != "set" {
-		m.unprepared, m.left = true, 1
+		m.unprepared = true
 		return nil
 	}
 	body, err := s.ask(ctx, m, kubeapi.Request{Method: http.MethodGet, Path: []string{"metrics"}})

@@ -95,12 +95,17 @@ func (s *set) keepIfOK(ctx context.Context, path ...string) error {
 	return last
 }
 
-// ask sends a request to a member, and returns the body of a successful answer.
-func (s *set) ask(ctx context.Context, m *member, request kubeapi.Request) ([]byte, error) {
+// send sends a request to a member. An answer of any status is no error.
+func (s *set) send(ctx context.Context, m *member, request kubeapi.Request) (kubeapi.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	request.Namespace, request.Pod, request.Port = s.object.Namespace, m.name, s.port
-	reply, err := s.api.Proxy(ctx, request)
+	return s.api.Proxy(ctx, request)
+}
+
+// ask sends a request to a member, and returns the body of a successful answer.
+func (s *set) ask(ctx context.Context, m *member, request kubeapi.Request) ([]byte, error) {
+	reply, err := s.send(ctx, m, request)
 	if err != nil || reply.Status/100 == 2 {
 		return reply.Body, err
 	}

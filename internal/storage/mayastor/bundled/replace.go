@@ -17,39 +17,61 @@ const markAnnotation = "replank.dev/evacuation"
 type mark struct {
 	Node    string `json:"node"`
 	Machine string `json:"machine"`
+	// Prepared names the process that was told that it is leaving. Flushed means that
+	// it was then seen with nothing left to do.
+	Prepared string `json:"prepared,omitempty"`
+	Flushed  bool   `json:"flushed,omitempty"`
+	// Needed means that another member was healing while this one was down. That
+	// healing ends without what only this one could give, so it has to come back.
+	Needed bool `json:"needed,omitempty"`
 	// Retiring is stored before the first step that cannot be undone.
 	Retiring bool `json:"retiring,omitempty"`
 }
 
-// vacated reports whether the drain has taken the member out of service, or its
-// node is drained while it is down.
-func (m *member) vacated() bool {
-	if m.host == nil {
-		return true
+// nextMark returns a member's mark, with what has just been seen of it.
+func (s *set) nextMark(m *member) mark {
+	next := m.mark
+	switch {
+	case m.healthy:
+		next.Needed, next.Retiring = false, false
+	case s.healing && !m.serving():
+		next.Needed = true
 	}
-	return m.host.Spec.Unschedulable && (!ready(m.host) || m.pod == nil || m.pod.Spec.NodeName != m.node)
+	switch {
+	case m.unprepared || (m.process() != "" && m.process() != next.Prepared):
+		// Another process may have taken in more.
+		next.Prepared, next.Flushed = "", false
+	case next.Prepared != "" && m.healthy && m.left == 0:
+		next.Flushed = true
+	}
+	return next
 }
-
-// spares reports whether every other member is healthy, and this one is not. Only
-// then is its data given up.
-func (s *set) spares(m *member) bool { return !m.healthy && len(s.healthy()) == len(s.members)-1 }
 
 // due reports whether evacuate has a step to take.
 func (s *set) due(m *member) bool {
-	return m.mark.Machine == "" || m.unprepared || (m.vacated() && s.spares(m))
+	return m.mark.Machine == "" || m.mark != s.nextMark(m) || m.unprepared || s.mayRetire(m)
 }
 
 func (s *set) evacuate(ctx context.Context, m *member, target storage.Node) error {
+	stored := m.mark
 	if m.mark.Machine != target.Machine {
-		if err := s.putMark(ctx, m, &mark{Node: target.Name, Machine: target.Machine}); err != nil {
+		m.mark = mark{Node: target.Name, Machine: target.Machine}
+	}
+	if next := s.nextMark(m); next != stored {
+		if err := s.putMark(ctx, m, &next); err != nil {
 			return err
 		}
 	}
 	switch {
 	case m.unprepared:
-		return s.prepare(ctx, s, m)
-	case m.vacated() && s.spares(m):
-		return s.retire(ctx, m)
+		if err := s.prepare(ctx, s, m); err != nil {
+			return err
+		}
+		next := m.mark
+		next.Prepared = m.process()
+		return s.putMark(ctx, m, &next)
+	case s.mayRetire(m):
+		return s.retire(ctx, m, m.dead())
 	default:
 		return nil
 	}
@@ -59,10 +81,9 @@ func (s *set) restore(ctx context.Context, m *member, target storage.Node) error
 	switch {
 	case m.mark.Machine != target.Machine:
 		return nil
-	case m.mark.Retiring && !m.healthy:
-		// The others may have forgotten it, so the only way back is a new member.
-		return s.retire(ctx, m)
-	case s.unprepare != nil && m.healthy && !m.unprepared:
+	case s.pastReturn(m):
+		return s.retire(ctx, m, m.dead())
+	case s.unprepare != nil && m.healthy:
 		// A member that has stopped since has undone this by itself.
 		if err := s.unprepare(ctx, s, m); err != nil {
 			return err
@@ -83,12 +104,13 @@ func (s *set) forget(ctx context.Context, m *member, target storage.Node) error 
 		return s.putMark(ctx, m, nil)
 	default:
 		m.mark.Node, m.mark.Machine = target.Name, target.Machine
-		return s.retire(ctx, m)
+		return s.retire(ctx, m, !ready(m.host))
 	}
 }
 
-// retire gives a member's volume up, so that the StatefulSet makes a new one.
-func (s *set) retire(ctx context.Context, m *member) error {
+// retire gives a member's volume up, so that the StatefulSet makes a new one. dead
+// means that no kubelet will confirm that its pod has ended.
+func (s *set) retire(ctx context.Context, m *member, dead bool) error {
 	if !s.spares(m) {
 		return errors.New("its volume is kept until all the other members are healthy")
 	}
@@ -96,7 +118,9 @@ func (s *set) retire(ctx context.Context, m *member) error {
 		return errors.New(blocker.Message + ". " + blocker.Remedy)
 	}
 	if !m.mark.Retiring {
-		if err := s.putMark(ctx, m, &mark{Node: m.mark.Node, Machine: m.mark.Machine, Retiring: true}); err != nil {
+		next := m.mark
+		next.Retiring = true
+		if err := s.putMark(ctx, m, &next); err != nil {
 			return err
 		}
 	}
@@ -112,8 +136,7 @@ func (s *set) retire(ctx context.Context, m *member) error {
 	// A pod that is on a node keeps the claim from going, and before Kubernetes 1.27 a
 	// StatefulSet makes a claim only with a new pod. This one serves nothing.
 	options := []client.DeleteOption{client.Preconditions{UID: &m.pod.UID}}
-	if !ready(m.host) {
-		// No kubelet will confirm that it has ended.
+	if dead {
 		options = append(options, client.GracePeriodSeconds(0))
 	}
 	return s.api.Delete(ctx, core.WithKind("Pod"), client.ObjectKeyFromObject(m.pod), options...)

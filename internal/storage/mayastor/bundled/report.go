@@ -17,9 +17,9 @@ import (
 	"github.com/replank/replank/internal/storage"
 )
 
-// patience allows for a new volume, a first pull of the image, and etcd's readiness
-// probe, which begins after a minute.
-const patience = 10 * time.Minute
+// patience allows for a node to count as dead, a new volume, a first pull of the
+// image, and etcd's readiness probe, which begins after a minute.
+const patience = deadAfter + 10*time.Minute
 
 func (c *cluster) report() storage.Report {
 	r := storage.Report{Members: map[string]storage.Member{}}
@@ -67,6 +67,12 @@ func (s *set) addTo(node storage.Member, m *member) storage.Member {
 		return node
 	}
 	node.Left += m.left
+	if s.unflushed(m) {
+		node.Left = max(node.Left, 1)
+		if !m.healthy {
+			node.Objection = s.whyKept(m)
+		}
+	}
 	node.Mark = cmp.Or(node.Mark, m.mark.Machine)
 	node.Evacuating = node.Evacuating && !s.due(m)
 	if blocker := s.bootstrapBlocker(); blocker != nil {
@@ -90,6 +96,8 @@ func (s *set) volume(hosts []string) storage.Volume {
 			c.Fate, c.Guard = storage.Stranded, s.crowded(m)
 		case m.host == nil && m.mark.Machine == "":
 			v.Stuck = fmt.Sprintf("The volume of pod %s was on node %s, which is gone. %s", m.name, m.node, s.byHand(m))
+		case !m.healthy && (m.mark.Machine != "" || m.evicted()):
+			v.Stuck = cmp.Or(v.Stuck, s.whyKept(m))
 		}
 		v.Copies = append(v.Copies, c)
 	}
