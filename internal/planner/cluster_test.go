@@ -177,7 +177,7 @@ func (w *world) describeRoll(name string, args []datadriven.CmdArg) {
 	spec := &w.roll.Spec
 	attributes{
 		"pools": &spec.Pools, "all": &spec.Targets.All, "nodes": &spec.Targets.Nodes, "version": &spec.Goal.Version,
-		"labels": &w.roll.Labels, "annotations": &w.roll.Annotations, "spec": spec,
+		"labels": &w.roll.Labels, "annotations": &w.roll.Annotations, "spec": spec, "status": &w.roll.Status,
 		"policy": &spec.Policy, "overrides": &spec.Overrides, "paused": &spec.Paused, "abort": &spec.Abort, "skip": &spec.Skip,
 		"migrate":  func(to string) { spec.Migration = &v1alpha1.Migration{To: to} },
 		"keep-old": func() { spec.Migration.KeepOld = true },

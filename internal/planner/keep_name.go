@@ -24,7 +24,7 @@ func (r *rollPlan) turnBack(old, temporary *poolPlan) {
 }
 
 // nameInUse objects to a pool that this roll did not create, where it would be
-// deleted as the temporary one, or is still the first one on its way out.
+// deleted as the temporary one, or taken for the final one whatever it runs.
 func (p *poolPlan) nameInUse() *wait {
 	switch {
 	case p.absent || p.journal.Provider != "":
@@ -35,11 +35,17 @@ func (p *poolPlan) nameInUse() *wait {
 			remedyf("Delete that pool, or start again with a name that is free.")
 	case p.roll.Returning() && p.cloud.State == provider.PoolDeleting:
 		return waitf("DeletingPool", "the cloud is still deleting pool %s", p.journal.Name)
+	case p.roll.Returning() && p.next.Migration.Creation == nil:
+		return failf(reasonNameTaken, "somebody else has created a pool %s, so the migration cannot give that name to its own", p.journal.Name).
+			remedyf("Delete that pool and resume, or abort to stay on pool %s.", p.next.Pools[0].Name)
 	}
 	return nil
 }
 
-const reasonTemporaryPoolExists = "TemporaryPoolExists"
+const (
+	reasonTemporaryPoolExists = "TemporaryPoolExists"
+	reasonNameTaken           = "NameTaken"
+)
 
 func (r *reviewer) reviewKeepName() {
 	to := r.roll.Spec.Migration.To

@@ -40,7 +40,7 @@ func (w *world) describePool(name string, args []datadriven.CmdArg) {
 		}
 	}
 	attributes{
-		"kind": &p.kind, "busy": &p.Busy, "trouble": &p.Trouble, "unreadable": &p.failure,
+		"kind": &p.kind, "provider": &p.Provider, "busy": &p.Busy, "trouble": &p.Trouble, "unreadable": &p.failure,
 		"blocker": found(&p.Findings, finding.Blocker), "surge-warning": found(&p.SurgeFindings, finding.Warning),
 		"rules-out":      func(why string) { p.RuleOut(why) },
 		"needs-new-pool": func(why string) { p.RequireNewPool(why, "replank migrate") },

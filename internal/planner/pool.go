@@ -68,8 +68,26 @@ func (p *poolPlan) unreadable() *wait {
 		return waitf("ReadingCloud", "reading pool %s from the cloud", p.journal.Name)
 	case p.stale(p.cloud.AsOf):
 		return waitf(reasonCloudUnreadable, "pool %s cannot be read", p.journal.Name).after(p.cloud.Err)
+	case p.foreign():
+		return waitf(reasonCloudUnreadable, "pool %s of provider %s cannot be read: the pool that was found under that name belongs to provider %s",
+			p.journal.Name, p.ownProvider(), p.cloud.Provider).
+			remedyf("Check the credentials for provider %s. If both providers have such a pool, run replank with `--provider %[1]s`.", p.ownProvider())
 	}
 	return nil
+}
+
+// foreign reports whether the read is of another provider's pool of the same name.
+func (p *poolPlan) foreign() bool {
+	return p.ownProvider() != "" && p.cloud.Provider != "" && p.cloud.Provider != p.ownProvider()
+}
+
+// ownProvider is empty while it is not known. A pool that a migration creates has
+// the provider of its original.
+func (p *poolPlan) ownProvider() string {
+	if m := p.next.Migration; p.journal.Provider == "" && m != nil && m.Creation != nil {
+		return p.next.Pools[0].Provider
+	}
+	return p.journal.Provider
 }
 
 // decide runs the steps of the pool. Their order matters: a failure must be

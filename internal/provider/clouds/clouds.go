@@ -101,7 +101,7 @@ func (c Cloud) NameFor(declared string, pools ...string) string {
 		return c.Name
 	}
 	for _, pool := range pools {
-		if m := c.members.route(pool); m != nil {
+		if m := c.members.lastHolder(pool); m != nil {
 			return m.name
 		}
 	}

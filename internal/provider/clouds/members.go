@@ -1,6 +1,7 @@
 package clouds
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -26,6 +27,9 @@ type members struct {
 	slots []*member
 	// routes holds the member in which each pool was last found or created.
 	routes map[string]*member
+	// presumed holds the member in which a pool was first found while another could not
+	// be listed. Unlike a route, it is checked again with every request.
+	presumed map[string]*member
 }
 
 // A member is connected only once it is needed, so that a node which briefly looks
@@ -40,7 +44,7 @@ type member struct {
 }
 
 func newMembers(table []cloud, nodes []corev1.Node, dial dialer) *members {
-	all := &members{table: table, dial: dial, noCloud: noCloud(table, nodes), slots: make([]*member, len(table)), routes: map[string]*member{}}
+	all := &members{table: table, dial: dial, noCloud: noCloud(table, nodes), slots: make([]*member, len(table)), routes: map[string]*member{}, presumed: map[string]*member{}}
 	for i := range nodes {
 		all.put(nodes[i].Name, &nodes[i])
 	}
@@ -156,4 +160,20 @@ func (all *members) setRoute(pool string, m *member) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.routes[pool] = m
+}
+
+// presume reports whether a pool has so far been found in no other member. Otherwise
+// a write could go to one provider on the strength of a read from another.
+func (all *members) presume(pool string, m *member) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.presumed[pool] = cmp.Or(all.presumed[pool], m)
+	return all.presumed[pool].name == m.name
+}
+
+// lastHolder returns the member in which a pool was found, for certain or not.
+func (all *members) lastHolder(pool string) *member {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return cmp.Or(all.routes[pool], all.presumed[pool])
 }

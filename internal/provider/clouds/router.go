@@ -66,12 +66,15 @@ func (r router) Pools(ctx context.Context) ([]string, error) {
 }
 
 // search finds the member that has a pool. One that cannot be asked does not keep
-// the pools of the others from being used, but no pool is then called missing.
+// the pools of the others from being used. But it may have a pool of the same name,
+// so no route is then set, and no pool is called missing.
 func (r router) search(ctx context.Context, pool string) (*member, error) {
 	holders, failure := r.list(ctx)
 	switch found := holders[pool]; {
-	case len(found) == 1:
+	case len(found) == 1 && failure == nil:
 		r.all.setRoute(pool, found[0])
+		return found[0], nil
+	case len(found) == 1 && r.all.presume(pool, found[0]):
 		return found[0], nil
 	case len(found) > 1:
 		return nil, &provider.Error{Kind: provider.Invalid, Message: fmt.Sprintf(
@@ -110,19 +113,16 @@ func (r router) with(ctx context.Context, pool string, request func(provider.Pro
 	return m, request(p)
 }
 
+// Read keeps to a route though the pool is gone, as the old one is at the end of a
+// migration. Another provider's pool of that name is a different pool.
 func (r router) Read(ctx context.Context, name string, goal provider.Goal) (pool provider.Pool, err error) {
-	read := func(p provider.Provider) (err error) {
+	alone := len(r.all.list()) == 1
+	m, err := r.with(ctx, name, func(p provider.Provider) (err error) {
 		pool, err = p.Read(ctx, name, goal)
 		return err
-	}
-	m, err := r.with(ctx, name, read)
-	if m != nil && provider.Is(err, provider.NotFound) && len(r.all.list()) > 1 {
-		// The name may have passed to a pool of another provider.
-		if other, _ := r.search(ctx, name); other != nil && other != m {
-			m, err = r.with(ctx, name, read)
-		}
-	}
-	if err == nil {
+	})
+	if err == nil && alone {
+		// There was no search, and another member may join.
 		r.all.setRoute(name, m)
 	}
 	return pool, err

@@ -118,6 +118,31 @@ func TestAProviderThatFailsSparesTheOthersAndHidesNoPool(t *testing.T) {
 	}
 }
 
+func TestAFailedListingSettlesNoRoute(t *testing.T) {
+	c, eks, asg, _ := onAWS(ownNode(), managedNode())
+	eks.pools, eks.err, asg.pools = nil, errors.New("throttled"), []string{"workers"}
+	wantProvider(t, c, "workers", "asg")
+	deletion := provider.Deletion{Pool: "workers", Machine: "i-1"}
+
+	eks.pools, eks.err, asg.pools, asg.err = []string{"workers"}, nil, nil, errors.New("throttled")
+	if err := c.Delete(t.Context(), deletion); !provider.Is(err, provider.Unavailable) {
+		t.Errorf("with the other listing failing: %v", err)
+	}
+	asg.pools, asg.err = []string{"workers"}, nil
+	if err := c.Delete(t.Context(), deletion); !provider.Is(err, provider.Invalid) {
+		t.Errorf("with both listed: %v", err)
+	}
+}
+
+func TestAPoolThatIsGoneIsNotLookedForElsewhere(t *testing.T) {
+	c, eks, asg, _ := onAWS(ownNode(), managedNode())
+	wantProvider(t, c, "workers", "eks")
+	eks.pools, asg.pools = nil, []string{"workers"}
+	if pool, err := c.Read(t.Context(), "workers", provider.Goal{}); !provider.Is(err, provider.NotFound) {
+		t.Errorf("got the pool of %q, %v", pool.Provider, err)
+	}
+}
+
 func TestAFollowingCloudFindsProvidersThatComeLater(t *testing.T) {
 	bare := node("managed", "")
 	c, _, asg, err := onAWS(bare)
