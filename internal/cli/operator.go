@@ -77,7 +77,10 @@ func (a *app) operate(ctx context.Context, options operator.Options, cloud cloud
 	}
 	// An operator need not have the right to read definitions.
 	crds, err := install.Check(ctx, c.API)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) {
+		err = install.Probe(ctx, c.API)
+	}
+	if err != nil {
 		return err
 	}
 	for _, crd := range crds {

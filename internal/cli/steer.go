@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/board"
+	"github.com/replank/replank/internal/install"
 	"github.com/replank/replank/internal/rollclient"
 )
 
@@ -114,8 +116,11 @@ func (a *app) steer(ctx context.Context, args []string, s steering) error {
 	}
 	d := a.newDriver(c, s.cloud, s.leaseDuration)
 	d.aborting, d.joinsLate = s.abort || rollclient.Aborting(roll), true
+	d.core.Aborting = d.aborting
 	d.again = fmt.Sprintf("`replank %s %s` continues it.", verb, roll.Name)
-	if err := d.prepareIfAlone(ctx); err != nil {
+	if err := d.prepareIfAlone(ctx); errors.Is(err, install.ErrOlder) {
+		return fmt.Errorf("%w, and then repeat this command. `replank abort %s` can be used without that", err, roll.Name)
+	} else if err != nil {
 		return err
 	}
 	if roll, err = c.Rolls.Apply(context.WithoutCancel(ctx), roll.Name, s.changes()...); err != nil {

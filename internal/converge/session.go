@@ -100,11 +100,14 @@ func (s *Session) Prepare(ctx context.Context, objects ...client.Object) error {
 	return install.Apply(ctx, s.cluster.API, crds)
 }
 
-// neededCRDs takes it that whoever may not read definitions has had them
-// installed by somebody else.
+// neededCRDs returns none for whoever may not read definitions, and so cannot
+// install them either. It fails if they are older.
 func (s *Session) neededCRDs(ctx context.Context) ([]install.CRD, error) {
 	crds, err := install.Check(ctx, s.cluster.API)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) {
+		err = install.Probe(ctx, s.cluster.API)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return slices.DeleteFunc(crds, func(crd install.CRD) bool { return !crd.Needed() }), nil

@@ -5,6 +5,7 @@ package drive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -31,6 +32,8 @@ type Driver struct {
 	Logger        logr.Logger
 	// Source is whom a plan's remedies are worded for.
 	Source remedy.Source
+	// Aborting means that the roll is only to be undone.
+	Aborting bool
 
 	// cloud is set once this process has all that it needs to run the controller.
 	cloud *clouds.Cloud
@@ -59,7 +62,9 @@ func (d *Driver) prepare(ctx context.Context) error {
 	if err := access.CheckCloud(ctx, cloud, false); err != nil {
 		return err
 	}
-	if err := d.upgradeJournals(ctx); err != nil {
+	// An abort need not wait for an administrator, since it seldom needs the newer
+	// fields. If it does, that write is refused, and the controller stops and says so.
+	if err := d.upgradeJournals(ctx); err != nil && (!d.Aborting || !errors.Is(err, install.ErrOlder)) {
 		return err
 	}
 	d.cloud = &cloud
@@ -67,18 +72,18 @@ func (d *Driver) prepare(ctx context.Context) error {
 }
 
 // upgradeJournals brings the CRDs of a roll that an earlier release began up to
-// date. The API server would drop whatever this controller stores in newer fields.
+// date. The API server would refuse whatever this controller stores in newer fields.
 func (d *Driver) upgradeJournals(ctx context.Context) error {
 	crds, err := install.Check(ctx, d.Cluster.API)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) {
+		return install.ProbeRolls(ctx, d.Cluster.API)
+	}
+	if err != nil {
 		return err
 	}
-	crds = slices.DeleteFunc(crds, func(crd install.CRD) bool {
-		kind := crd.Ours.Spec.Names.Kind
-		return crd.State != install.Older || (kind != "NodeRoll" && kind != "NodeReplacement")
-	})
-	if err := install.Apply(ctx, d.Cluster.API, crds); err != nil {
-		return fmt.Errorf("the CRDs are older than this program, and `replank install --crds` upgrades them: %w", err)
+	crds = slices.DeleteFunc(crds, func(crd install.CRD) bool { return crd.State != install.Older || !crd.StoresRolls() })
+	if err = install.Apply(ctx, d.Cluster.API, crds); apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w, and you may not upgrade them. Have an administrator of the cluster run `replank install --crds`", install.ErrOlder)
 	}
-	return nil
+	return err
 }

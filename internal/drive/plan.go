@@ -70,10 +70,11 @@ func Forecast(result *survey.Result) (forecast.Plan, error) {
 // the CRDs that have to be installed first. Beside an operator, the right to ask
 // for a roll is enough. With more, the driver is ready to run the controller.
 func (d *Driver) Authorize(ctx context.Context, plan Plan) ([]install.CRD, error) {
-	// Whoever may use our kinds but not read their definitions has had them
-	// installed by somebody else.
 	crds, err := install.Check(ctx, d.Cluster.API)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) {
+		err = install.ProbeRolls(ctx, d.Cluster.API)
+	}
+	if err != nil {
 		return nil, err
 	}
 	crds = slices.DeleteFunc(crds, func(crd install.CRD) bool { return !crd.Needed() })

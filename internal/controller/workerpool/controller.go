@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/install"
 	"github.com/replank/replank/internal/poolplan"
 	"github.com/replank/replank/internal/provider/clouds"
 )
@@ -89,7 +90,7 @@ func Add(mgr manager.Manager, opts Options) error {
 		return err
 	}
 	r := &reconciler{
-		opts: opts, api: client.WithFieldOwner(mgr.GetClient(), fieldManager), direct: mgr.GetAPIReader(),
+		opts: opts, api: client.WithFieldOwner(install.Strict(mgr.GetClient()), fieldManager), direct: mgr.GetAPIReader(),
 		recorder: mgr.GetEventRecorder("replank"), wake: &waker{}, asked: map[string]question{},
 	}
 	r.labeller = newLabeller(r)
