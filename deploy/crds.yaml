@@ -2282,10 +2282,12 @@ spec:
                 default: Report
                 description: |-
                   Outdated says what becomes of machines that fall behind an unchanged
-                  declaration: Report, the default, or Roll.
+                  declaration: Report, the default, Roll, or Migrate, which is Roll and also
+                  takes a newer image that only a new pool can have.
                 enum:
                 - Report
                 - Roll
+                - Migrate
                 type: string
               overrides:
                 description: Overrides are the consents that the pool's rolls carry.
@@ -2792,7 +2794,7 @@ spec:
                 description: |-
                   Retries counts how often a person asked again. Raise it by one to start
                   anew a roll that was aborted, to replace the outdated machines once, or to
-                  create a pool again that is gone.
+                  create a pool again that is gone. It does not ask for a newer image.
                 format: int32
                 minimum: 0
                 type: integer
@@ -2865,7 +2867,7 @@ spec:
                 || has(self.like) || has(self.size) || (has(self.autoscaled) && self.autoscaled)
                 || has(self.version) || has(self.image) || has(self.template) || has(self.machineType)
                 || has(self.capacity) || has(self.maxPrice) || (has(self.outdated)
-                && self.outdated == ''Roll'') || (has(self.deletionPolicy) && self.deletionPolicy
+                && self.outdated != ''Report'') || (has(self.deletionPolicy) && self.deletionPolicy
                 == ''Delete''))'
           status:
             description: WorkerPoolStatus is what was last observed, and the journal.
@@ -3199,6 +3201,11 @@ spec:
                           type: string
                       type: object
                     name:
+                      type: string
+                    offerFor:
+                      description: |-
+                        OfferFor is set for a migration to a newer image, whose Goal is the cloud's
+                        offer. It is a fingerprint of the goal that was declared.
                       type: string
                     shrink:
                       description: |-

@@ -48,7 +48,7 @@ type WorkerPoolList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.nodeSelector) == has(oldSelf.nodeSelector)",message="a cloud's pool cannot become a node selector, nor the reverse"
 // +kubebuilder:validation:XValidation:rule="!(has(self.size) && has(self.autoscaled) && self.autoscaled)",message="set size or autoscaled, not both"
 // +kubebuilder:validation:XValidation:rule="!(has(self.maxPrice) && has(self.capacity) && self.capacity == 'OnDemand')",message="maxPrice is for Spot capacity"
-// +kubebuilder:validation:XValidation:rule="!has(self.nodeSelector) || !(has(self.pool) || has(self.provider) || has(self.like) || has(self.size) || (has(self.autoscaled) && self.autoscaled) || has(self.version) || has(self.image) || has(self.template) || has(self.machineType) || has(self.capacity) || has(self.maxPrice) || (has(self.outdated) && self.outdated == 'Roll') || (has(self.deletionPolicy) && self.deletionPolicy == 'Delete'))",message="a pool that is a nodeSelector has no cloud, so only labels and taints apply"
+// +kubebuilder:validation:XValidation:rule="!has(self.nodeSelector) || !(has(self.pool) || has(self.provider) || has(self.like) || has(self.size) || (has(self.autoscaled) && self.autoscaled) || has(self.version) || has(self.image) || has(self.template) || has(self.machineType) || has(self.capacity) || has(self.maxPrice) || (has(self.outdated) && self.outdated != 'Report') || (has(self.deletionPolicy) && self.deletionPolicy == 'Delete'))",message="a pool that is a nodeSelector has no cloud, so only labels and taints apply"
 type WorkerPoolSpec struct {
 	// Pool is the cloud's name for the pool. By default that is this object's.
 	// +kubebuilder:validation:MinLength=1
@@ -123,7 +123,8 @@ type WorkerPoolSpec struct {
 	// +optional
 	Overrides Overrides `json:"overrides,omitzero"`
 	// Outdated says what becomes of machines that fall behind an unchanged
-	// declaration: Report, the default, or Roll.
+	// declaration: Report, the default, Roll, or Migrate, which is Roll and also
+	// takes a newer image that only a new pool can have.
 	// +kubebuilder:default=Report
 	// +optional
 	Outdated OutdatedPolicy `json:"outdated,omitempty"`
@@ -142,7 +143,7 @@ type WorkerPoolSpec struct {
 	DeletionPolicy PoolDeletionPolicy `json:"deletionPolicy,omitempty"`
 	// Retries counts how often a person asked again. Raise it by one to start
 	// anew a roll that was aborted, to replace the outdated machines once, or to
-	// create a pool again that is gone.
+	// create a pool again that is gone. It does not ask for a newer image.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	Retries int32 `json:"retries,omitempty"`
@@ -173,15 +174,21 @@ type Taint struct {
 
 // OutdatedPolicy says what becomes of outdated machines.
 //
-// +kubebuilder:validation:Enum=Report;Roll
+// +kubebuilder:validation:Enum=Report;Roll;Migrate
 type OutdatedPolicy string
 
 const (
 	// OutdatedReport counts them in the status.
 	OutdatedReport OutdatedPolicy = "Report"
-	// OutdatedRoll replaces them unasked.
+	// OutdatedRoll replaces them unasked, within their pool.
 	OutdatedRoll OutdatedPolicy = "Roll"
+	// OutdatedMigrate does so too, and migrates the pool when the cloud offers a
+	// newer image that only a new pool can have.
+	OutdatedMigrate OutdatedPolicy = "Migrate"
 )
+
+// Replaces reports whether outdated machines are replaced unasked.
+func (o OutdatedPolicy) Replaces() bool { return o == OutdatedRoll || o == OutdatedMigrate }
 
 // PoolDeletionPolicy says what deleting a WorkerPool does to its pool.
 //

@@ -20,6 +20,9 @@ const (
 	// OfferAnnotation on a NodeRoll says that it brings a newer image which the
 	// cloud offers. It is a fingerprint of the goal that its WorkerPool declared.
 	OfferAnnotation = Group + "/offer-for"
+	// StartedFromAnnotation on a NodeRoll names the WorkerPool from which a command
+	// started it. Only that WorkerPool follows such a migration to its new pool.
+	StartedFromAnnotation = Group + "/started-from"
 	// PoolFinalizer keeps a WorkerPool until the pool that goes with it is gone.
 	PoolFinalizer = Group + "/delete-pool"
 )
@@ -173,6 +176,10 @@ type StartedRoll struct {
 	Name string `json:"name"`
 	// +optional
 	Goal Goal `json:"goal,omitzero"`
+	// OfferFor is set for a migration to a newer image, whose Goal is the cloud's
+	// offer. It is a fingerprint of the goal that was declared.
+	// +optional
+	OfferFor string `json:"offerFor,omitempty"`
 	// +optional
 	Shrink *Shrink `json:"shrink,omitempty"`
 }

@@ -6,7 +6,7 @@ metadata:
   name: workers
 spec:
   version: "1.34"
-  outdated: Roll
+  outdated: Migrate
   keepName: true
   policy:
     maxNodeAge: 1440h

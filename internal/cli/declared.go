@@ -82,6 +82,7 @@ func (a *app) adopt(r request, c catalog) (_ request, err error) {
 	if len(declared) == 0 {
 		return r, nil
 	}
+	r.workerPool = declared[0].Name
 	spec, agreed := common(specs, declared)
 	switch {
 	case c.continues(r.given):

@@ -107,6 +107,8 @@ type request struct {
 	// from is the dump to plan from, if any.
 	from                                string
 	ignoreWorkerPool, workerPoolsUnread bool
+	// workerPool names the WorkerPool of the first pool that has one.
+	workerPool string
 	// nodeHint asks about a --node that resembles a node's name, and is none.
 	nodeHint string
 	// uncapped means that --max-parallel 0 was given.

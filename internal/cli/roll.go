@@ -89,7 +89,7 @@ func (a *app) launch(ctx context.Context, l launch) error {
 		return err
 	}
 	// From here on Ctrl-C has a roll to pause, so we must learn if there is one.
-	roll, created, err := c.Rolls.Create(context.WithoutCancel(ctx), l.spec, before, rollclient.ByCommand)
+	roll, created, err := c.Rolls.Create(context.WithoutCancel(ctx), l.spec, before, rollclient.ByCommand, rollclient.StartedFrom(l.workerPool))
 	if err != nil {
 		return err
 	}

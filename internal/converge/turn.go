@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/provider"
 )
 
 // recordOrder gives each WorkerPool the names of those before it. The order is
@@ -40,6 +41,9 @@ func (w *waiter) giveUpTurns(state State, pools map[string]*unstructured.Unstruc
 			continue
 		}
 		switch other := state.pool(ahead.WorkerPool); {
+		case other != nil && other.Reason == provider.ReasonNewerImage:
+			// That pool has done its work, and this one is about to see so.
+			continue
 		case other != nil && other.Phase == Stalled, other == nil && needsPerson(pools[ahead.WorkerPool]):
 			o.Message = fmt.Sprintf("it was not started, since pools are changed one at a time, and WorkerPool %s comes first and is stalled.", ahead.WorkerPool)
 			o.Remedy = fmt.Sprintf("See to WorkerPool %s, and apply again.", ahead.WorkerPool)
@@ -65,6 +69,9 @@ func needsPerson(pool *unstructured.Unstructured) bool {
 		return false
 	}
 	status := statusOf(pool)
+	if status.Wait != nil && status.Wait.Reason == provider.ReasonNewerImage {
+		return false
+	}
 	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled) || (status.Wait != nil && status.Wait.Reason == "RollPaused")
 }
 

@@ -49,7 +49,9 @@ func (p *plan) overtaken() string {
 	case shrink != nil:
 	case !p.pursuesGoal():
 		return "the goal has changed"
-	case !p.status.RollDue && p.spec.Outdated != v1alpha1.OutdatedRoll && p.live != nil && (roll.Spec.Migration == nil || bringsOffer(roll)):
+	case bringsOffer(roll) && !p.takesOffers():
+		return "a newer image is now only to be reported"
+	case !p.status.RollDue && !p.spec.Outdated.Replaces() && p.live != nil && roll.Spec.Migration == nil:
 		return "outdated machines are now only to be reported"
 	case size != nil && p.live != nil && idle(roll) && int(*size) > p.sizeBeforeRoll():
 		// It may stand still for days, and more machines may be just what it lacks.

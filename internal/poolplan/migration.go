@@ -1,13 +1,11 @@
 package poolplan
 
 import (
-	"fmt"
 	"slices"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/replank/replank/api/v1alpha1"
-	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/snapshot"
 )
 
@@ -50,42 +48,4 @@ func (p *plan) target() v1alpha1.Goal {
 		return snapshot.StoredGoal(*offer)
 	}
 	return p.spec.Goal()
-}
-
-func (p *plan) goalPrint() string { return fingerprint(fmt.Sprintf("%q", p.spec.Goal())) }
-
-func bringsOffer(roll *v1alpha1.NodeRoll) bool {
-	return roll.Annotations[v1alpha1.OfferAnnotation] != ""
-}
-
-// pursuesGoal reports whether our roll was started for the goal as it is declared now.
-func (p *plan) pursuesGoal() bool {
-	if bringsOffer(p.roll) {
-		return p.roll.Annotations[v1alpha1.OfferAnnotation] == p.goalPrint()
-	}
-	return p.roll.Spec.Goal == p.spec.Goal()
-}
-
-// offerUnknown keeps a pool that is to patch itself from passing for patched.
-func (p *plan) offerUnknown() *hold {
-	if p.live == nil || p.live.OfferUnknown == "" || p.spec.Outdated != v1alpha1.OutdatedRoll {
-		return nil
-	}
-	return stallf(provider.ReasonOfferUnknown, "it is not known whether a newer image is on offer for pool %s: %s", p.status.Pool, p.live.OfferUnknown).
-		remedyf("Fix the error above, or set spec.outdated to Report.")
-}
-
-// offerNote says what the cloud offers and the pool is not getting, if anything.
-func (p *plan) offerNote() *v1alpha1.Explanation {
-	switch {
-	case p.live == nil || p.change == nil || p.change.goal == v1alpha1.WayMigrate:
-	case p.live.Offer != nil:
-		return &v1alpha1.Explanation{
-			Reason: provider.ReasonNewerImage, Message: p.live.Offer.Summary,
-			Remedy: "Raise spec.retries by one to migrate to it, or set spec.outdated to Roll to do so each time.",
-		}
-	case p.live.OfferUnknown != "" && p.spec.Outdated != v1alpha1.OutdatedRoll:
-		return &v1alpha1.Explanation{Reason: provider.ReasonOfferUnknown, Message: "it is not known whether a newer image is on offer: " + p.live.OfferUnknown}
-	}
-	return nil
 }

@@ -1,15 +1,12 @@
 package poolplan
 
 import (
-	"strings"
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
-	"github.com/replank/replank/internal/provider"
 )
 
 // rename has the cloud show the pool under another name, with its goal.
@@ -61,30 +58,74 @@ func TestAskingForTheNameBringsItBackUnlessItIsTaken(t *testing.T) {
 	w.want("Migrating", "migrate")
 }
 
+// migration returns one that a command started from the WorkerPool, and that has ended.
+func (w *world) migration(from, to string, after time.Duration) v1alpha1.NodeRoll {
+	return v1alpha1.NodeRoll{
+		ObjectMeta: metav1.ObjectMeta{Name: from + "-1", Annotations: map[string]string{v1alpha1.StartedFromAnnotation: w.Declared.Name}},
+		Spec:       v1alpha1.NodeRollSpec{Pools: []string{from}, Migration: &v1alpha1.Migration{To: to}},
+		Status: v1alpha1.NodeRollStatus{
+			Phase: v1alpha1.RollSucceeded, FinishedAt: &metav1.MicroTime{Time: w.Now.Add(after)},
+			Migration: &v1alpha1.MigrationStatus{Creation: &v1alpha1.Intent{}},
+		},
+	}
+}
+
+func TestADeletionTakesOnlyAPoolThatTheObjectHadFollowedTo(t *testing.T) {
+	for name, c := range map[string]struct {
+		marked, seen bool
+		want         string
+	}{
+		"not started from it":  {false, true, "workers"},
+		"never seen":           {true, false, "workers"},
+		"seen while under way": {true, true, "green"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, spec{DeletionPolicy: v1alpha1.PoolDelete})
+			w.want("Unchanged")
+			if w.Rolls = append(w.Rolls, w.migration("workers", "green", time.Hour)); !c.marked {
+				w.lastRoll().Annotations = nil
+			}
+			if c.seen {
+				w.lastRoll().Status.Phase = v1alpha1.RollRunning
+				w.want("RollInProgress")
+				w.lastRoll().Status.Phase = v1alpha1.RollSucceeded
+			}
+			if followed := CurrentName(w.Declared, w.Rolls) == "green"; followed != c.marked {
+				t.Errorf("before the deletion, followed is %t", followed)
+			}
+			foreseen := NameAtDeletion(w.Declared, w.Rolls)
+			w.deleted()
+			if q, _ := QueryOf(w.Facts); q.Pool != c.want || foreseen != c.want {
+				t.Errorf("pool %s goes and %s was foreseen, want %s", q.Pool, foreseen, c.want)
+			}
+		})
+	}
+}
+
+func TestAnotherProvidersPoolOfTheSameNameIsLeftAlone(t *testing.T) {
+	w := newWorld(t, spec{Size: size(3), DeletionPolicy: v1alpha1.PoolDelete})
+	w.want("Unchanged")
+	w.Provider, w.pool.Provider = "asg", "asg"
+	w.resize(2)
+	w.want("CloudUnreadable")
+	w.deleted()
+	w.want("CloudUnreadable")
+}
+
 func TestACommandsMigrationIsFollowedIfItMadeThePool(t *testing.T) {
 	w := newWorld(t, spec{})
 	w.want("Unchanged")
-	move := func(from, to string, after time.Duration) v1alpha1.NodeRoll {
-		return v1alpha1.NodeRoll{
-			ObjectMeta: metav1.ObjectMeta{Name: from + "-1"},
-			Spec:       v1alpha1.NodeRollSpec{Pools: []string{from}, Migration: &v1alpha1.Migration{To: to}},
-			Status: v1alpha1.NodeRollStatus{
-				Phase: v1alpha1.RollSucceeded, FinishedAt: &metav1.MicroTime{Time: w.Now.Add(after)},
-				Migration: &v1alpha1.MigrationStatus{Creation: &v1alpha1.Intent{}},
-			},
-		}
-	}
-	existing, running := move("workers", "theirs", time.Hour), move("workers", "green", 0)
+	existing, running := w.migration("workers", "theirs", time.Hour), w.migration("workers", "green", 0)
 	existing.Status.Migration.Creation = nil
 	running.Status.Phase, running.Status.FinishedAt = v1alpha1.RollRunning, nil
 	for name, c := range map[string]struct {
 		rolls      []v1alpha1.NodeRoll
 		pool, next string
 	}{
-		"twice, with no operator":      {rolls: []v1alpha1.NodeRoll{move("green", "red", 2*time.Hour), move("workers", "green", time.Hour)}, pool: "red"},
+		"twice, with no operator":      {rolls: []v1alpha1.NodeRoll{w.migration("green", "red", 2*time.Hour), w.migration("workers", "green", time.Hour)}, pool: "red"},
 		"under way":                    {rolls: []v1alpha1.NodeRoll{running}, pool: "workers", next: "green"},
 		"into a pool that existed":     {rolls: []v1alpha1.NodeRoll{existing}, pool: "workers"},
-		"before the pool was declared": {rolls: []v1alpha1.NodeRoll{move("workers", "green", -time.Hour)}, pool: "workers"},
+		"before the pool was declared": {rolls: []v1alpha1.NodeRoll{w.migration("workers", "green", -time.Hour)}, pool: "workers"},
 	} {
 		w.Rolls = c.rolls
 		if q, _ := QueryOf(w.Facts); q.Pool != c.pool || q.Next != c.next {
@@ -120,60 +161,4 @@ func TestATemporaryNameFitsWhereThePoolsOwnDoes(t *testing.T) {
 			t.Errorf("%s goes through %s, want %s", pool, got, want)
 		}
 	}
-}
-
-func offered(w *world) {
-	w.pool.Offer = &provider.Offer{Goal: provider.Goal{Version: "1.34", Image: "newer"}, Summary: "the cloud offers a newer image"}
-}
-
-func TestANewerImageIsReportedAndBroughtOnlyWhenAsked(t *testing.T) {
-	w := newWorld(t, spec{})
-	offered(w)
-	w.want("Unchanged")
-	w.edit(func(s *spec) { s.Version = "1.34" })
-	w.want("Unchanged")
-	ready := meta.FindStatusCondition(w.Declared.Status.Conditions, v1alpha1.ConditionReady)
-	if !strings.Contains(ready.Message, "3 outdated; the cloud offers a newer image") || Decide(w.Facts).Preview.Offer == nil {
-		t.Errorf("it says %q", ready.Message)
-	}
-	w.edit(func(s *spec) { s.Retries, s.KeepName = 1, new(false) })
-	if w.want("Migrating", "migrate"); w.lastRoll().Spec.Goal.Image != "newer" || w.lastRoll().Spec.Migration.KeepName {
-		t.Errorf("the roll is %+v", w.lastRoll().Spec)
-	}
-	w.succeed()
-	w.pool.Offer = nil
-	w.want("Updated")
-	offered(w)
-	w.want("Updated")
-}
-
-func TestAPoolThatRollsItselfMigratesToANewerImageUnderItsName(t *testing.T) {
-	for name, c := range map[string]struct {
-		then   func(*world)
-		reason string
-		effect []string
-	}{
-		"it is aborted":         {func(w *world) { w.lastRoll().Status.Phase = v1alpha1.RollAborted }, "RollAborted!", nil},
-		"the offer outlasts it": {(*world).succeed, "RollIncomplete!", nil},
-		"the goal changes":      {func(w *world) { w.edit(func(s *spec) { s.Image = "old" }) }, "AbortingRoll", []string{"abort"}},
-		"it is only to report":  {func(w *world) { w.edit(func(s *spec) { s.Outdated = "" }) }, "AbortingRoll", []string{"abort"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, spec{Version: "1.34", Outdated: v1alpha1.OutdatedRoll})
-			offered(w)
-			if w.want("Migrating", "migrate"); w.lastRoll().Spec.Goal.Image != "newer" || !w.lastRoll().Spec.Migration.KeepName {
-				t.Errorf("the roll is %+v", w.lastRoll().Spec)
-			}
-			c.then(w)
-			w.want(c.reason, c.effect...)
-		})
-	}
-}
-
-func TestAPoolThatRollsItselfIsNotReadyWhileTheOfferIsUnknown(t *testing.T) {
-	w := newWorld(t, spec{})
-	w.pool.OfferUnknown = "denied"
-	w.want("Unchanged")
-	w.edit(func(s *spec) { s.Outdated = v1alpha1.OutdatedRoll })
-	w.want("NewestImageUnknown!")
 }

@@ -36,6 +36,9 @@ func (p *plan) observe() {
 			name, why = node.Name, cmp.Or(why, window.Overage(p.spec.Policy, node.CreationTimestamp.Time, p.Now))
 			p.observeNode(node, m)
 		}
+		if why != "" {
+			p.replaceable++
+		}
 		if offer := p.live.Offer; offer != nil {
 			why = cmp.Or(why, offer.Summary)
 		}

@@ -29,6 +29,9 @@ type plan struct {
 	// unlabelled counts the nodes whose patch has yet to be tried, and relabelled
 	// those whose declared keys differ.
 	unlabelled, relabelled int
+	// replaceable counts the outdated machines that a roll would bring up to date. It
+	// leaves out those that lack only what the cloud offers.
+	replaceable int
 	// change is nil until the update is prepared.
 	change *change
 	out    Decision
@@ -163,7 +166,14 @@ func (p *plan) current() *hold {
 	case p.Sight == nil || p.Sight.AsOf.Before(p.AskedAt):
 		return p.reading()
 	case p.Sight.Err != nil:
-		return unmetf("CloudUnreadable", "pool %s cannot be read: %v", p.query.Pool, p.Sight.Err).remedyf("Check the cloud's credentials and its status.")
+		return unmetf(reasonUnreadable, "pool %s cannot be read: %v", p.query.Pool, p.Sight.Err).remedyf("Check the cloud's credentials and its status.")
+	}
+	// A name is unique only within one provider.
+	for _, pool := range []*provider.Pool{p.Sight.Pool, p.Sight.Next} {
+		if stored := p.status.Provider; pool != nil && stored != "" && pool.Provider != stored {
+			return unmetf(reasonUnreadable, "pool %s of provider %s cannot be read: the pool that was found under that name belongs to provider %s", pool.Name, stored, pool.Provider).
+				remedyf("Check the credentials for provider %s. If its pool is gone for good, delete this WorkerPool with spec.deletionPolicy set to Retain.", stored)
+		}
 	}
 	return nil
 }

@@ -138,14 +138,14 @@ func (p *plan) prepare() {
 
 // chooseWay picks the cheapest way to the goal that was asked for.
 func (p *plan) chooseWay() {
-	c, outdated := p.change, int(p.status.Outdated)
-	due := outdated > 0 && (p.status.RollDue || p.spec.Outdated == v1alpha1.OutdatedRoll)
+	c, outdated := p.change, p.replaceable
+	due := outdated > 0 && (p.status.RollDue || p.spec.Outdated.Replaces())
 	switch {
 	case (p.live.NeedsNewPool != "" || p.misnamed()) && p.status.RollDue:
 		c.goal, c.replaced = v1alpha1.WayMigrate, c.from
 	case p.live.NeedsNewPool != "" || p.misnamed():
 		c.drifted = true
-	case due && p.live.Offer != nil:
+	case p.takesOffers() && p.live.Offer != nil && p.status.Outdated > 0:
 		c.goal, c.replaced, c.offer = v1alpha1.WayMigrate, c.from, &p.live.Offer.Goal
 	case due:
 		c.goal, c.replaced = v1alpha1.WayRoll, outdated

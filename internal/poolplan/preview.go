@@ -67,7 +67,8 @@ func (p *plan) preview(h *hold) Preview {
 	if c := p.change; c != nil {
 		preview.Way, preview.Summary = c.way(), c.summary(p.status.Pool)
 		preview.Relabelled, preview.Added, preview.Removed, preview.Replaced = c.relabelled, max(c.to-c.from, 0), max(c.from-c.to, 0), c.replaced
-		if c.replaced > 0 {
+		// A roll's successors lack an offered image too.
+		if c.replaced > 0 && (c.goal == v1alpha1.WayMigrate || p.live.Offer == nil) {
 			preview.Outdated = 0
 		}
 		preview.Roll, preview.Offer = p.firstRoll(), p.offerNote()

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	reasonReading = "ReadingCloud"
-	reasonPending = "Pending"
+	reasonReading    = "ReadingCloud"
+	reasonUnreadable = "CloudUnreadable"
+	reasonPending    = "Pending"
 	// maxMessage is far below what a condition takes, whatever a cloud says.
 	maxMessage = 2000
 )

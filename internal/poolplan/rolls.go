@@ -18,7 +18,7 @@ func (p *plan) noteRolls() {
 	p.findRoll(p.query.Pool)
 	if roll := p.roll; p.runsOurs() {
 		p.forget(roll.Spec.Shrink != nil)
-		p.status.Started = append(p.status.Started, v1alpha1.StartedRoll{Name: roll.Name, Goal: roll.Spec.Goal, Shrink: roll.Spec.Shrink})
+		p.status.Started = append(p.status.Started, recordOf(roll))
 		return
 	}
 	last := p.started(false)
@@ -26,7 +26,7 @@ func (p *plan) noteRolls() {
 		return
 	}
 	if roll := p.rollOf(*last); roll != nil && roll.Status.Phase == v1alpha1.RollSucceeded {
-		if accepted := p.status.Accepted; accepted != nil && accepted.Goal != nil && *accepted.Goal == last.Goal {
+		if accepted := p.status.Accepted; accepted != nil && accepted.Goal != nil && startedFor(*last, *accepted.Goal) {
 			p.status.RollDue = false
 		}
 		// After a roll that did its work, what is outdated has become so since.
@@ -67,7 +67,25 @@ func (p *plan) stillCalledFor(s v1alpha1.StartedRoll) bool {
 	if s.Shrink != nil {
 		return c.to < c.from && *s.Shrink == v1alpha1.Shrink{Size: int32(c.to)}
 	}
-	return (c.goal == v1alpha1.WayRoll || c.goal == v1alpha1.WayMigrate) && s.Goal == p.target()
+	switch {
+	case p.live == nil || !startedFor(s, p.spec.Goal()):
+		return false
+	case c.offer != nil:
+		// Another offer is new work after a success. It does not overrule a person's abort.
+		return !p.succeeded(s) || s.Goal == p.target()
+	case p.takesOffers() && p.live.OfferUnknown != "" && c.goal == "":
+		// The offer may stand, and be seen again with the next read.
+		return true
+	case s.OfferFor != "":
+		// It may have been aborted on its way back to the declared name.
+		return c.goal == v1alpha1.WayMigrate || (p.takesOffers() && p.live.OfferUnknown != "" && !p.succeeded(s))
+	}
+	return c.goal == v1alpha1.WayRoll || c.goal == v1alpha1.WayMigrate
+}
+
+func (p *plan) succeeded(s v1alpha1.StartedRoll) bool {
+	roll := p.rollOf(s)
+	return roll != nil && roll.Status.Phase == v1alpha1.RollSucceeded
 }
 
 // firstRoll returns the first roll that the change needs, if any. A shrink
@@ -101,7 +119,7 @@ func (p *plan) refusal(spec v1alpha1.NodeRollSpec) *hold {
 		return nil
 	}
 	h := stallf("RollAborted", "roll %s was aborted or deleted, and is not started again unasked", last.Name)
-	if roll := p.rollOf(*last); roll != nil && roll.Status.Phase == v1alpha1.RollSucceeded {
+	if p.succeeded(*last) {
 		h = stallf("RollIncomplete", "roll %s has ended, and pool %s is still not as declared, as when a node was skipped", last.Name, p.status.Pool)
 	}
 	return h.remedyf("Raise spec.retries to start another, or change the declaration.")

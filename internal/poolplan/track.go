@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
 )
@@ -16,6 +17,13 @@ import (
 func CurrentName(declared *v1alpha1.WorkerPool, rolls []v1alpha1.NodeRoll) string {
 	pool, _ := track(declared, rolls)
 	return pool
+}
+
+// NameAtDeletion returns the pool that would go with a WorkerPool that was deleted now.
+func NameAtDeletion(declared *v1alpha1.WorkerPool, rolls []v1alpha1.NodeRoll) string {
+	deleted := *declared
+	deleted.DeletionTimestamp = &metav1.Time{}
+	return CurrentName(&deleted, rolls)
 }
 
 // track follows a pool through the migrations that its status does not show yet.
@@ -32,7 +40,7 @@ func track(declared *v1alpha1.WorkerPool, rolls []v1alpha1.NodeRoll) (pool, next
 	for _, roll := range migrations {
 		from, to := roll.Spec.Pools[0], roll.Spec.Migration.To
 		ours := owns(declared, roll)
-		followed := declared.Status.Pool != "" && replacesPool(roll) && (pool == from || (pool == to && roll.Spec.Migration.KeepName))
+		followed := mayFollow(declared, roll) && replacesPool(roll) && (pool == from || (pool == to && roll.Spec.Migration.KeepName))
 		switch {
 		case !roll.Status.Phase.Finished():
 			if ours || followed {
@@ -43,6 +51,15 @@ func track(declared *v1alpha1.WorkerPool, rolls []v1alpha1.NodeRoll) (pool, next
 		}
 	}
 	return pool, next
+}
+
+// mayFollow reports whether a command's migration may take the WorkerPool along.
+// One that is being deleted keeps to what its status showed, since whoever deleted
+// it cannot have meant another pool.
+func mayFollow(declared *v1alpha1.WorkerPool, roll *v1alpha1.NodeRoll) bool {
+	s := declared.Status
+	shown := s.Roll == roll.Name && s.NextPool == roll.Spec.Migration.To
+	return s.Pool != "" && roll.Annotations[v1alpha1.StartedFromAnnotation] == declared.Name && (declared.DeletionTimestamp == nil || shown)
 }
 
 // replacesPool reports whether a migration puts a pool of its own making in the

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/provider"
 )
 
 // The planner runs the rolls of WorkerPools one at a time, and orders those that
@@ -49,8 +50,10 @@ func (p *plan) awaitTurn(way v1alpha1.Way) *hold {
 	return nil
 }
 
+// settled is also true of a pool that has done its work, and lacks only an offered image.
 func settled(pool *v1alpha1.WorkerPool) bool {
-	return answered(pool) && meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.ConditionReady)
+	s := pool.Status
+	return answered(pool) && (meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady) || (s.Wait != nil && s.Wait.Reason == provider.ReasonNewerImage))
 }
 
 func mayStartRoll(pool *v1alpha1.WorkerPool) bool {

@@ -27,7 +27,7 @@ func (p *plan) update() *hold {
 	if h := p.step(); h != nil {
 		return h
 	}
-	return first(p.obstacle(), p.failedNodes())
+	return first(p.obstacle(), p.failedNodes(), p.offerNotTaken())
 }
 
 func (p *plan) step() *hold {

@@ -35,7 +35,7 @@ func (p *plan) validateRequest() *hold {
 	case len(s.NodeSelector) == 0:
 		return invalidf(reasonInvalidSpec, "nodeSelector is empty").remedyf("Name a label that the pool's nodes have.")
 	case s.Goal() != v1alpha1.Goal{} || s.Size != nil || s.Autoscaled || s.Pool+s.Provider+s.Like != "" ||
-		s.Outdated == v1alpha1.OutdatedRoll || s.DeletionPolicy == v1alpha1.PoolDelete:
+		s.Outdated.Replaces() || s.DeletionPolicy == v1alpha1.PoolDelete:
 		return invalidf(reasonInvalidSpec, "a pool that is a nodeSelector has no cloud, so only labels and taints apply")
 	default:
 		return nil
@@ -77,7 +77,7 @@ func (p *plan) validate() *hold {
 		h = p.validateLive(name)
 	}
 	if h == nil {
-		p.status.Pool, p.status.Provider = name, p.Provider
+		p.status.Pool, p.status.Provider = name, p.poolProvider()
 		p.acceptLabels()
 		p.acceptGoal()
 	}
@@ -86,6 +86,18 @@ func (p *plan) validate() *hold {
 		p.observe()
 	}
 	return h
+}
+
+// poolProvider goes by the cloud's answer, since Facts.Provider is a guess for a
+// pool that does not exist at present.
+func (p *plan) poolProvider() string {
+	switch {
+	case p.live != nil:
+		return p.live.Provider
+	case p.roll == nil && p.Sight.Like != nil:
+		return p.Sight.Like.Provider
+	}
+	return p.status.Provider
 }
 
 // labelsMayLead reports whether labels go ahead of a cloud that is slow or down.

@@ -144,6 +144,15 @@ func ByCommand(roll *v1alpha1.NodeRoll) {
 	metav1.SetMetaDataAnnotation(&roll.ObjectMeta, v1alpha1.CommandAnnotation, command)
 }
 
+// StartedFrom marks a new migration as that of a WorkerPool's pool. The name may be empty.
+func StartedFrom(workerPool string) Change {
+	return func(roll *v1alpha1.NodeRoll) {
+		if workerPool != "" && roll.Spec.Migration != nil {
+			metav1.SetMetaDataAnnotation(&roll.ObjectMeta, v1alpha1.StartedFromAnnotation, workerPool)
+		}
+	}
+}
+
 // KeepOld has a migration leave its old pool in place.
 func KeepOld(roll *v1alpha1.NodeRoll) { roll.Spec.Migration.KeepOld = true }
 

@@ -93,7 +93,7 @@ func (r *poolResource) apply(ctx context.Context, m *poolModel, operation string
 		if live, err = storedPool(context.WithoutCancel(ctx), d, m.Name); live == nil {
 			return errors.Join(errors.New("it was Ready, and then could not be read"), err)
 		}
-		m.record(live, true)
+		m.record(live.CurrentPool(), true)
 		return nil
 	})
 	return !fail(diags, fmt.Sprintf("Could not %s WorkerPool %s", operation, m.Name), err)

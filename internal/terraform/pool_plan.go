@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/board"
 	"github.com/replank/replank/internal/change"
+	"github.com/replank/replank/internal/poolplan"
 )
 
 func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
@@ -20,7 +22,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		resp.Diagnostics.Append(req.State.Get(ctx, &old)...)
 	}
 	if req.Plan.Raw.IsNull() {
-		foreseeDeletion(&resp.Diagnostics, old, types.StringNull())
+		r.foreseeDeletion(ctx, &resp.Diagnostics, old, types.StringNull())
 		return
 	}
 	if old.Name != "" && replacesPool(ctx, req, old) {
@@ -30,7 +32,7 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 		if selects(ctx, req) {
 			next = types.StringNull()
 		}
-		foreseeDeletion(&resp.Diagnostics, old, next)
+		r.foreseeDeletion(ctx, &resp.Diagnostics, old, next)
 		return
 	}
 	if old.Ready.ValueBool() && req.Plan.Raw.Equal(req.State.Raw) {
@@ -47,10 +49,10 @@ func (r *poolResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRe
 	var keepName types.Bool
 	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("retries"), &retries)...)
 	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("keep_name"), &keepName)...)
-	// With outdated = "Roll", the cloud may offer a newer image between the plan and the apply.
+	// With outdated = "Migrate", the cloud may offer a newer image between the plan and the apply.
 	outdated := planned(ctx, req, "outdated")
 	steady = steady && retries.Equal(types.Int32PointerValue(old.Retries)) && keepName.Equal(types.BoolPointerValue(old.KeepName)) &&
-		!outdated.IsUnknown() && outdated.ValueString() != string(v1alpha1.OutdatedRoll)
+		!outdated.IsUnknown() && outdated.ValueString() != string(v1alpha1.OutdatedMigrate)
 	switch {
 	case keepName.ValueBool():
 		// So whatever refers to the name sees no change.
@@ -94,20 +96,40 @@ func replacesPool(ctx context.Context, req resource.ModifyPlanRequest, old poolM
 
 // foreseeDeletion warns if the cloud's pool goes with the old resource, and refuses
 // if it may be the very pool that is declared next. next is null if none is.
-func foreseeDeletion(diags *diag.Diagnostics, old poolModel, next types.String) {
+func (r *poolResource) foreseeDeletion(ctx context.Context, diags *diag.Diagnostics, old poolModel, next types.String) {
 	if value(old.DeletionPolicy) != string(v1alpha1.PoolDelete) {
 		return
 	}
-	goes := fmt.Sprintf("WorkerPool %s has the deletion_policy Delete, so pool %s goes with it.", old.Name, old.CurrentPool.ValueString())
+	doomed := old.CurrentPool.ValueString()
+	r.preview(diags, func() error {
+		name, err := r.nameAtDeletion(ctx, old.Name)
+		doomed = cmp.Or(name, doomed)
+		return err
+	})
+	goes := fmt.Sprintf("WorkerPool %s has the deletion_policy Delete, so pool %s goes with it.", old.Name, doomed)
 	const remedy = `Undo this change, apply deletion_policy = "Retain", and then make it again. To delete the pool, destroy the resource first.`
 	switch {
 	case next.IsUnknown():
 		diags.AddError("The pool might be deleted and declared again", explain(goes+" Which pool takes its place is known only after apply.", remedy))
-	case next.ValueString() == old.declaredPool() || (!next.IsNull() && next.Equal(old.CurrentPool)):
+	case next.ValueString() == old.declaredPool() || (!next.IsNull() && (next.Equal(old.CurrentPool) || next.ValueString() == doomed)):
 		diags.AddError("The pool would be deleted and declared again", explain("This change makes a new resource for the same pool. "+goes, remedy))
 	default:
 		diags.AddWarning("The pool will be drained and deleted", explain(goes))
 	}
+}
+
+// nameAtDeletion is empty if there is no such WorkerPool.
+func (r *poolResource) nameAtDeletion(ctx context.Context, name string) (string, error) {
+	d, err := r.connect(ctx, "", "")
+	if err != nil {
+		return "", err
+	}
+	live, err := storedPool(ctx, d, name)
+	if live == nil {
+		return "", err
+	}
+	rolls, err := d.Cluster.Rolls.List(ctx)
+	return poolplan.NameAtDeletion(live, rolls), err
 }
 
 func (r *poolResource) foresee(ctx context.Context, m poolModel, diags *diag.Diagnostics) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/controller/workerpool"
 	"github.com/replank/replank/internal/drive"
+	"github.com/replank/replank/internal/poolplan"
 	"github.com/replank/replank/internal/provider/clouds"
 )
 
@@ -39,11 +40,16 @@ func (r *poolResource) Read(ctx context.Context, req resource.ReadRequest, resp 
 	if fail(&resp.Diagnostics, summary, m.follow(live.Spec)) {
 		return
 	}
+	rolls, err := d.Cluster.Rolls.List(ctx)
+	if fail(&resp.Diagnostics, summary, err) {
+		return
+	}
 	ready, err := isSettled(ctx, d, live)
 	if err != nil {
 		resp.Diagnostics.AddWarning("The pool could not be compared with its declaration", explain(err.Error()))
 	}
-	m.record(live, ready)
+	// Without an operator, the status may not show the latest migration.
+	m.record(poolplan.CurrentName(live, rolls), ready)
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }
 
@@ -74,8 +80,8 @@ func isSettled(ctx context.Context, d *drive.Driver, live *v1alpha1.WorkerPool) 
 	return err != nil || preview.Way == v1alpha1.WayUnchanged, err
 }
 
-func (m *poolModel) record(live *v1alpha1.WorkerPool, ready bool) {
-	m.ID, m.CurrentPool, m.Ready = types.StringValue(m.Name), types.StringValue(live.CurrentPool()), types.BoolValue(ready)
+func (m *poolModel) record(currentPool string, ready bool) {
+	m.ID, m.CurrentPool, m.Ready = types.StringValue(m.Name), types.StringValue(currentPool), types.BoolValue(ready)
 }
 
 // follow takes up the arguments that differ from the stored spec. The others keep

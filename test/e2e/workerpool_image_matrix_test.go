@@ -17,12 +17,17 @@ func TestAWorkerPoolOnGKEBringsANewerImageUnderItsName(t *testing.T) { bringNewe
 func bringNewerImage(t *testing.T, cloud string) {
 	t.Parallel()
 	b := declareBed{newRig(t, "--cloud", cloud, "--nodes", "2", "--zones", "1", "--apps", "1")}
-	b.applyYes(t, declaredPool("workers", "labels: {team: shop}")).MustExit(t, 0, "spec.retries")
+	b.applyYes(t, declaredPool("workers", "labels: {team: shop}")).MustExit(t, 0, "spec.outdated")
 	if s := b.awaitPool(t, "workers", v1alpha1.ConditionReady, "Updated"); s.Outdated != 2 {
 		t.Fatalf("%d machines are outdated, want 2", s.Outdated)
 	}
 
-	file := declaredPool("workers", "labels: {team: shop}, outdated: Roll, "+briskPolicy)
+	b.applyYes(t, declaredPool("workers", "labels: {team: shop}, outdated: Roll, retries: 1")).MustExit(t, 3, "a roll cannot bring")
+	if rolls := b.listJournals(t).rolls.Items; len(rolls) > 0 {
+		t.Fatalf("roll %s was started unasked", rolls[0].Name)
+	}
+
+	file := declaredPool("workers", "labels: {team: shop}, outdated: Migrate, "+briskPolicy)
 	p := b.applyYes(t, file)
 	b.await(t, p, milestone{"the way back", func(j journals) bool { return j.roll.Returning() }})
 	p.Kill(t)

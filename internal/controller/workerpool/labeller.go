@@ -100,7 +100,9 @@ func (l *labeller) keep(ctx context.Context, key client.ObjectKey) error {
 // none, the node is not ours to touch.
 func (l *labeller) wanted(node *corev1.Node, pools []v1alpha1.WorkerPool) (*v1alpha1.WorkerPool, nodelabels.Want) {
 	for i := range pools {
-		if m, known := l.pools.reads.machine(pools[i].Name, node.Spec.ProviderID); known && pools[i].Status.Accepted != nil {
+		m, known := l.pools.reads.machine(pools[i].Name, node.Spec.ProviderID)
+		// The read may be of another provider's pool of the same name.
+		if s := pools[i].Status; known && s.Accepted != nil && s.Provider == providerOf(l.pools.opts.Cloud, &pools[i]) {
 			return &pools[i], poolplan.WantOf(&pools[i], node, m)
 		}
 	}
