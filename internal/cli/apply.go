@@ -112,7 +112,7 @@ func (a *app) approveApply(ctx context.Context, p *application, due []client.Obj
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(a.Err, board.Changes(p.changes, a.style(a.Err)))
+	fmt.Fprint(a.Err, a.onThisCluster(board.Changes(p.changes, a.style(a.Err))))
 	if order := p.rollOrder(); len(order) > 1 {
 		a.say("Pools roll one at a time, in this order: %s.", strings.Join(order, ", "))
 	}

@@ -159,10 +159,10 @@ func (a *app) connect(ctx context.Context) (*cluster.Cluster, error) {
 
 // say prints one line of progress.
 func (a *app) say(format string, args ...any) {
-	fmt.Fprintln(a.Err, clean(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.Err, a.onThisCluster(clean(fmt.Sprintf(format, args...))))
 }
 
 // note is say for a paragraph, which is wrapped to the terminal.
 func (a *app) note(format string, args ...any) {
-	fmt.Fprint(a.Err, a.style(a.Err).Paragraph(fmt.Sprintf(format, args...)))
+	fmt.Fprint(a.Err, a.style(a.Err).Paragraph(a.onThisCluster(fmt.Sprintf(format, args...))))
 }

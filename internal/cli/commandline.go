@@ -53,7 +53,7 @@ func valued(pairs ...string) []string {
 }
 
 // policyAdvice says how to get the consents that a request's plan lacks.
-func policyAdvice(r request) string {
+func (a *app) policyAdvice(r request) string {
 	spec := r.given
 	words := append([]string{"replank", "plan"}, spec.Pools...)
 	if m := spec.Migration; m != nil {
@@ -70,12 +70,38 @@ func policyAdvice(r request) string {
 	if r.ignoreWorkerPool {
 		words = append(words, "--ignore-workerpool")
 	}
+	words = append(words, a.clusterFlags()...)
 	// The shell would empty a file that is there before the command could read it.
 	file := "policy.yaml"
 	for n := 2; exists(file); n++ {
 		file = fmt.Sprintf("policy-%d.yaml", n)
 	}
 	return fmt.Sprintf("To get these consents as a file to review and keep, run\n  %s -o policy > %s\nand then pass --policy %[2]s.\n", board.Clean(shellLine(words)), file)
+}
+
+// clusterFlags returns those with which the user chose the cluster.
+func (a *app) clusterFlags() []string {
+	if a.kubeconfig == nil {
+		return nil
+	}
+	return valued("--kubeconfig", *a.kubeconfig.KubeConfig, "--context", *a.kubeconfig.Context)
+}
+
+var quotedCommand = regexp.MustCompile("`replank\\s[^`]*`")
+
+// onThisCluster completes the commands in a text, which would otherwise act on the
+// kubeconfig's current cluster.
+func (a *app) onThisCluster(text string) string {
+	flags := board.Clean(shellLine(a.clusterFlags()))
+	if flags == "" {
+		return text
+	}
+	return quotedCommand.ReplaceAllStringFunc(text, func(command string) string {
+		if strings.HasSuffix(command, "--help`") {
+			return command
+		}
+		return strings.TrimSuffix(command, "`") + " " + flags + "`"
+	})
 }
 
 func limitText(limit *intstr.IntOrString) string {

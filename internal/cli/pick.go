@@ -45,7 +45,8 @@ func (a *app) pickAll(ctx context.Context, args []string) (*cluster.Cluster, []*
 	}
 	var current string
 	isRoll := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.Name == name })
-	if name != "" && len(rolls) > 0 && !isRoll {
+	othersRun := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.Name != name && !roll.Status.Phase.Finished() })
+	if name != "" && len(rolls) > 0 && (!isRoll || othersRun) {
 		declared, err := readWorkerPools(ctx, c.API)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, nil, err
@@ -55,6 +56,9 @@ func (a *app) pickAll(ctx context.Context, args []string) (*cluster.Cluster, []*
 	picked, err := rollclient.Select(rolls, name, current)
 	if errors.Is(err, rollclient.ErrNoRolls) || err == nil {
 		return c, picked, err
+	}
+	if errors.Is(err, rollclient.ErrAmbiguous) {
+		return nil, nil, usageError{err}
 	}
 	return nil, nil, withHint(err, "`replank list` shows their pools")
 }

@@ -74,7 +74,7 @@ func (a *app) runPlan(ctx context.Context, r request) error {
 func (a *app) printPlan(r request, plan forecast.Plan, data any) error {
 	page := board.Plan(plan, a.style(a.Out))
 	if len(plan.Consents) > 0 {
-		page += "\n" + policyAdvice(r)
+		page += "\n" + a.policyAdvice(r)
 	}
 	if err := a.print(data, page); err != nil || !plan.Blocked {
 		return err

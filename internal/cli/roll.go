@@ -108,7 +108,7 @@ func (a *app) approve(ctx context.Context, d *driver, l launch, plan drive.Plan)
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(a.Err, board.Plan(plan.Plan, a.style(a.Err)))
+	fmt.Fprint(a.Err, a.onThisCluster(board.Plan(plan.Plan, a.style(a.Err))))
 	if !l.yes {
 		question := "Replace"
 		if len(crds) > 0 {

@@ -46,7 +46,7 @@ func (a *app) addOutputFlag(cmd *cobra.Command, own ...string) {
 
 // print writes a command's result to stdout: data if -o asks for it, else page.
 func (a *app) print(data any, page string) (err error) {
-	text := []byte(page)
+	text := []byte(a.onThisCluster(page))
 	switch a.output {
 	case "json":
 		text, err = json.MarshalIndent(data, "", "  ")

@@ -21,6 +21,9 @@ import (
 // ErrNoRolls means that the cluster has no NodeRoll, finished or not.
 var ErrNoRolls = errors.New("this cluster has no rolls. `replank roll POOL` starts one")
 
+// ErrAmbiguous means that a name could stand for either of two rolls.
+var ErrAmbiguous = errors.New("the name of a roll, and of a pool that has another unfinished roll")
+
 // A Client reads and writes the rolls of one cluster.
 type Client struct {
 	api   client.WithWatch
@@ -54,26 +57,37 @@ func (c *Client) List(ctx context.Context) ([]v1alpha1.NodeRoll, error) {
 	return rolls, nil
 }
 
+// rollPrefix, as for kubectl, says that a name is a roll's and no pool's.
+const rollPrefix = "noderoll/"
+
 // Select returns the roll of that name. Otherwise it looks among the rolls of the
 // pool of that name, which may since have been renamed to current, or given no
-// name among all: for the unfinished ones, or else the latest. rolls is what
-// List returned.
+// name among all: for the unfinished ones, or else the latest. It refuses a name
+// that is a roll's, and also that of a pool with another unfinished roll. rolls is
+// what List returned.
 func Select(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll, error) {
 	if len(rolls) == 0 {
 		return nil, ErrNoRolls
 	}
 	var unfinished []*v1alpha1.NodeRoll
-	var latest *v1alpha1.NodeRoll
+	var named, latest *v1alpha1.NodeRoll
 	for i := range rolls {
-		roll, pools := &rolls[i], rolls[i].Spec.AllPools()
-		if roll.Name == name {
+		switch roll, pools := &rolls[i], rolls[i].Spec.AllPools(); {
+		case rollPrefix+roll.Name == name:
 			return []*v1alpha1.NodeRoll{roll}, nil
-		}
-		if name == "" || slices.Contains(pools, name) || slices.Contains(pools, current) || roll.Labels[v1alpha1.WorkerPoolLabel] == name {
+		case roll.Name == name:
+			named = roll
+		case name == "" || slices.Contains(pools, name) || slices.Contains(pools, current) || roll.Labels[v1alpha1.WorkerPoolLabel] == name:
 			if latest = roll; !roll.Status.Phase.Finished() {
 				unfinished = append(unfinished, roll)
 			}
 		}
+	}
+	if named != nil && len(unfinished) > 0 {
+		return nil, fmt.Errorf("%s is %w. Name the roll that you mean: %s or %s", name, ErrAmbiguous, rollPrefix+name, unfinished[0].Name)
+	}
+	if named != nil {
+		return []*v1alpha1.NodeRoll{named}, nil
 	}
 	if len(unfinished) > 0 {
 		return unfinished, nil

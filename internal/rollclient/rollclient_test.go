@@ -119,6 +119,18 @@ func TestSelectTakesARollAPoolOrNothing(t *testing.T) {
 	}
 }
 
+func TestANameOfBothARollAndABusyPoolIsRefused(t *testing.T) {
+	rolls := []v1alpha1.NodeRoll{roll("workers-2", "", "workers"), roll("workers-2-1", "", "workers-2")}
+	if picked, err := Select(rolls, "workers-2", ""); err == nil || !strings.Contains(err.Error(), "noderoll/workers-2 or workers-2-1") {
+		t.Errorf("got %v, %v", picked, err)
+	}
+	for name, want := range map[string]string{"noderoll/workers-2": "workers-2", "workers-2-1": "workers-2-1"} {
+		if picked, err := Select(rolls, name, ""); err != nil || len(picked) != 1 || picked[0].Name != want {
+			t.Errorf("%s: got %v, %v", name, picked, err)
+		}
+	}
+}
+
 func TestOnlyThePauseOfCtrlCIsLiftedByContinuing(t *testing.T) {
 	again := Continue(v1alpha1.RollPolicy{}, v1alpha1.Overrides{})
 	for name, c := range map[string]struct {
