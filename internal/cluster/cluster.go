@@ -20,6 +20,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/blocking"
+	"github.com/replank/replank/internal/install"
 	"github.com/replank/replank/internal/operator"
 	"github.com/replank/replank/internal/provider/clouds"
 	"github.com/replank/replank/internal/rollclient"
@@ -105,6 +106,7 @@ func Connect(ctx context.Context, loader clientcmd.ClientConfig, kubeContext str
 	if err != nil {
 		return nil, fmt.Errorf("set up the client: %w", err)
 	}
+	api.Client = install.Strict(api.Client)
 	c.API, c.Rolls = api, rollclient.New(api, LeaseKey())
 	return c, nil
 }

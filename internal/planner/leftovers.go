@@ -20,15 +20,14 @@ func (r *rollPlan) leftovers() []v1alpha1.Leftover {
 	for i := range r.next.Pools {
 		journal := &r.next.Pools[i]
 		cloud := r.s.Pool(journal.Name, snapshot.GoalFor(r.roll, journal.Name))
-		l := &leftoverList{pool: journal.Name}
+		l, p := &leftoverList{pool: journal.Name}, &poolPlan{rollPlan: r, journal: journal, cloud: cloud}
 		switch {
 		case cloud != nil && provider.Is(cloud.Err, provider.NotFound):
 			continue
-		case cloud == nil || cloud.AsOf.IsZero():
+		case cloud == nil || cloud.AsOf.IsZero() || p.foreign():
 			// This process has yet to read the pool, so the last account of it stands.
 			l.items = slices.DeleteFunc(slices.Clone(r.roll.Status.Leftovers), func(old v1alpha1.Leftover) bool { return old.Pool != journal.Name })
 		default:
-			p := &poolPlan{rollPlan: r, journal: journal, cloud: cloud}
 			p.count()
 			p.leftMachines(l)
 			p.leftOnNodes(l)

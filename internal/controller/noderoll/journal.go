@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/install"
 	"github.com/replank/replank/internal/planner"
 	"github.com/replank/replank/internal/snapshot"
 )
@@ -43,7 +44,7 @@ type journal struct {
 
 func newJournal(mgr manager.Manager, s *snapshot.Snapshot) *journal {
 	return &journal{
-		writer: mgr.GetClient(), reader: mgr.GetAPIReader(), snapshot: s,
+		writer: install.Strict(mgr.GetClient()), reader: mgr.GetAPIReader(), snapshot: s,
 		events:    announcer{recorder: mgr.GetEventRecorder("replank"), log: mgr.GetLogger(), snapshot: s},
 		writtenAt: map[types.UID]time.Time{},
 	}
