@@ -1,9 +1,9 @@
 # CloudNativePG on local disks, in the namespace "db".
 #
-#   replank roll workers --policy cloudnative-pg.yaml --delete-emptydir-data
+#   replank roll workers --policy cloudnative-pg.yaml
 #
-# The operator moves the primary away from a cordoned node by itself. Its pods keep
-# scratch files in emptyDir volumes, hence the consent.
+# The operator moves the primary away from a cordoned node by itself. On network
+# storage it needs no policy. This one lets replank give up an instance's local disk.
 checks:
   - name: postgres
     when: [BeforeDrain, AfterRecovery]

@@ -1,6 +1,6 @@
 # Strimzi's Kafka cluster "events" on local disks, in the namespace "kafka".
 #
-#   replank roll workers --policy strimzi.yaml --delete-emptydir-data
+#   replank roll workers --policy strimzi.yaml
 #
 # A Ready broker may still be catching up, so the Job asks Kafka itself. It also
 # fails while any topic has a single replica. Use the image that your brokers run.

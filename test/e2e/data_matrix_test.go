@@ -38,7 +38,7 @@ func TestSoleLocalCopyAndBarePodBlockUntilEachHasItsConsent(t *testing.T) {
 	nodes := r.nodeNames(t)
 	r.apply(t, fmt.Sprintf(localVolumeAndBarePod, nodes[0]))
 	r.awaitPlan(t, 3, "default/scratch")
-	r.wantRefused(t, "--accept-data-loss "+nodes[0], "--allow-pod default/bare")
+	r.wantRefused(t, "--accept-data-loss "+nodes[0], "--allow-workload default/Pod/bare")
 	r.roll(t, "--allow-pod", "default/bare", "--accept-data-loss", nodes[1]).MustExit(t, 3, "nothing can move it")
 	r.roll(t, "--accept-data-loss", nodes[0]).MustExit(t, 3, "would never return")
 

@@ -122,8 +122,10 @@ func recordedCluster(t *testing.T, operation string, sent chan<- []byte) provide
 
 func TestRecordedNodePool(t *testing.T) {
 	p := recordedCluster(t, "gke-operation-done.txt", nil)
-	got, err := p.Read(t.Context(), "nodepool-sample-x", provider.Goal{Version: "1.30"})
-	expectFinding(t, got.Findings, finding.Warning, "NewerVersion", "`replank migrate nodepool-sample-x nodepool-sample-x2 --version 1.31.1-gke.1`")
+	newest, _ := p.Read(t.Context(), "nodepool-sample-x", provider.Goal{})
+	expectFinding(t, newest.Findings, finding.Warning, "NewerVersion", "--version 1.31.1-gke.1")
+	// A goal of the exact version is offered no other.
+	got, err := p.Read(t.Context(), "nodepool-sample-x", provider.Goal{Version: "1.30.5-gke.1014001"})
 	want := provider.Pool{
 		Name: "nodepool-sample-x", Provider: GKEName, Goal: "1.30.5-gke.1014001 COS_CONTAINERD e2-medium", Findings: got.Findings,
 		Groups: []provider.Group{{Zone: "us-central1-a", Size: 1}}, Machines: theMachine("1.30.5-gke.1014001", "e2-medium"),
