@@ -18,12 +18,6 @@ rules:
   - apiGroups:
     - ""
     resources:
-    - pods
-    verbs:
-    - delete
-  - apiGroups:
-    - ""
-    resources:
     - pods/proxy
     verbs:
     - create

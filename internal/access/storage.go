@@ -53,7 +53,6 @@ func storageNeeds(systems map[string]storage.Report) []Need {
 				Need{Group: v1alpha1.Group, Resource: "zfspools", Subresource: "status", Verbs: []string{"update"}})
 		case strings.HasPrefix(name, mayastor.Name+"/") && namespace != "":
 			in("", "persistentvolumeclaims", "patch", "delete")
-			in("", "pods", "delete")
 			needs = append(needs, Need{Resource: "pods", Subresource: "proxy", Namespace: namespace, Verbs: []string{"create", "delete"}})
 		case name == mayastor.Name:
 			needs = append(needs, Need{Resource: "services", Subresource: "proxy", Verbs: []string{"update", "delete"}, locate: mayastor.Namespace})

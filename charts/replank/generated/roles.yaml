@@ -517,12 +517,6 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - pods
-  verbs:
-  - delete
-- apiGroups:
-  - ""
-  resources:
   - pods/proxy
   verbs:
   - create

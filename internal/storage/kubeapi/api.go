@@ -23,7 +23,7 @@ type API struct {
 	// and with an empty list for a built-in one.
 	Reader client.Reader
 	// Writer, Exec and Proxy are nil offline.
-	Writer client.Writer
+	Writer Writer
 	Exec   Exec
 	Proxy  Proxy
 	// Disks is nil where the cloud cannot be asked.
@@ -31,6 +31,12 @@ type API struct {
 
 	// pages takes the place of the Reader for lists of a live cluster.
 	pages pager
+}
+
+// A Writer changes objects, and evicts pods.
+type Writer interface {
+	client.Writer
+	client.SubResourceClientConstructor
 }
 
 // New returns the API of a live cluster. It does not yet talk to it.

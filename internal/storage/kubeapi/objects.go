@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +50,18 @@ func (a *API) Delete(ctx context.Context, kind schema.GroupVersionKind, key clie
 		return ErrOffline
 	}
 	return explain("delete", kind, client.IgnoreNotFound(a.Writer.Delete(ctx, reference(kind, key), opts...)))
+}
+
+// Evict asks for the eviction of exactly this pod, so that its budget has a say. One
+// that is gone already is no error. A nil grace period is the pod's own.
+func (a *API) Evict(ctx context.Context, pod *corev1.Pod, graceSeconds *int64) error {
+	if a.Offline() {
+		return ErrOffline
+	}
+	name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
+	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, GracePeriodSeconds: graceSeconds}
+	err := a.Writer.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, &policyv1.Eviction{ObjectMeta: name, DeleteOptions: options})
+	return explain("evict", corev1.SchemeGroupVersion.WithKind("Pod"), client.IgnoreNotFound(err))
 }
 
 // NotInstalled reports whether an error of List means that the cluster does

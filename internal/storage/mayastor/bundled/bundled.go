@@ -30,7 +30,6 @@ const Name = "mayastor/bundled"
 // The chart binds this role in Mayastor's namespace alone. A POST is a create.
 // +kubebuilder:rbac:roleName=storage-mayastor,groups="",resources=pods/proxy,verbs=get;create;delete
 // +kubebuilder:rbac:roleName=storage-mayastor,groups="",resources=persistentvolumeclaims,verbs=patch;delete
-// +kubebuilder:rbac:roleName=storage-mayastor,groups="",resources=pods,verbs=delete
 
 // A Driver looks after the StatefulSets of one Helm release.
 type Driver struct {

@@ -129,17 +129,17 @@ func (s *set) retire(ctx context.Context, m *member, dead bool) error {
 			return err
 		}
 	}
-	core := corev1.SchemeGroupVersion
-	if err := s.api.Delete(ctx, core.WithKind("PersistentVolumeClaim"), client.ObjectKeyFromObject(m.claim), client.Preconditions{UID: &m.claim.UID}); err != nil || m.pod == nil {
+	claim := corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
+	if err := s.api.Delete(ctx, claim, client.ObjectKeyFromObject(m.claim), client.Preconditions{UID: &m.claim.UID}); err != nil || m.pod == nil {
 		return err
 	}
 	// A pod that is on a node keeps the claim from going, and before Kubernetes 1.27 a
 	// StatefulSet makes a claim only with a new pod. This one serves nothing.
-	options := []client.DeleteOption{client.Preconditions{UID: &m.pod.UID}}
+	var grace *int64
 	if dead {
-		options = append(options, client.GracePeriodSeconds(0))
+		grace = new(int64(0))
 	}
-	return s.api.Delete(ctx, core.WithKind("Pod"), client.ObjectKeyFromObject(m.pod), options...)
+	return s.api.Evict(ctx, m.pod, grace)
 }
 
 // putMark writes the mark, or removes it if it is nil. The patch names the claim's
