@@ -95,6 +95,7 @@ func (b *bundle) observe() {
 			serving[b.diskOf(pod)] = true
 		}
 	}
+	var stopped []*disk
 	for _, d := range b.disks {
 		was := d.up
 		switch d.up = serving[d] && !d.wiped && b.Running(d.machine.Serial); {
@@ -103,8 +104,13 @@ func (b *bundle) observe() {
 			b.catchUp(d)
 		case was && b.Running(d.machine.Serial):
 			d.flushed, d.prepared = d.prepared, false
-			b.judgeStop(d)
+			stopped = append(stopped, d)
 		}
+	}
+	// A StatefulSet's update stops a pod the moment that the one before is Ready, so one
+	// look often sees both. The start came first.
+	for _, d := range stopped {
+		b.judgeStop(d)
 	}
 }
 

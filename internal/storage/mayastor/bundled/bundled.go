@@ -71,14 +71,7 @@ func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
 	if err != nil {
 		return storage.Report{}, err
 	}
-	var claimed []string
-	for _, s := range c.sets {
-		for _, m := range s.members {
-			if m.claim != nil {
-				claimed = append(claimed, m.claim.Spec.VolumeName)
-			}
-		}
-	}
+	claimed := c.ownVolumes()
 	d.claimed.Store(&claimed)
 	if err := c.examine(ctx); err != nil {
 		return storage.Report{}, err

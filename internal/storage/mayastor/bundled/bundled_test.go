@@ -212,3 +212,17 @@ func TestMemberIsRebuiltOnlyWhereItsPodMayRun(t *testing.T) {
 		t.Errorf("Hosts = %v, want all but the tainted node", hosts)
 	}
 }
+
+func TestVolumeOfADeletedClaimIsNotLeftToPassForASoleCopy(t *testing.T) {
+	for policy, want := range map[corev1.PersistentVolumeReclaimPolicy]bool{corev1.PersistentVolumeReclaimDelete: true, corev1.PersistentVolumeReclaimRetain: false} {
+		b, old := newBed(t, "etcd"), &corev1.PersistentVolume{}
+		edit(b, old, client.ObjectKey{Name: "pv-1"}, func(pv *corev1.PersistentVolume) {
+			pv.Spec.ClaimRef, pv.Spec.PersistentVolumeReclaimPolicy = &corev1.ObjectReference{Namespace: namespace, Name: "data-etcd-0"}, policy
+		})
+		b.place("etcd-0", "d")
+		d := b.driver()
+		if _, err := d.Read(t.Context(), nil); err != nil || d.Claims(old) != want {
+			t.Errorf("with the reclaim policy %s, the old volume is claimed: %t (%v)", policy, d.Claims(old), err)
+		}
+	}
+}

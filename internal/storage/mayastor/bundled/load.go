@@ -141,6 +141,25 @@ func (c *cluster) addMembers(s *set) (local bool, err error) {
 	return local, nil
 }
 
+// ownVolumes names the members' PersistentVolumes. That includes one whose claim has
+// just been deleted: it stays Bound for a moment, and would pass for a sole copy.
+func (c *cluster) ownVolumes() (names []string) {
+	for _, s := range c.sets {
+		for _, m := range s.members {
+			if m.claim != nil {
+				names = append(names, m.claim.Spec.VolumeName)
+			}
+			for _, pv := range c.volumes {
+				ref := pv.Spec.ClaimRef
+				if ref != nil && ref.Namespace == s.object.Namespace && ref.Name == s.claimName(m) && provisionedOn(pv) != "" {
+					names = append(names, pv.Name)
+				}
+			}
+		}
+	}
+	return names
+}
+
 func replicas(object *appsv1.StatefulSet) int {
 	if object.Spec.Replicas == nil {
 		return 1
