@@ -83,7 +83,7 @@ func TestCanaryThatIsReadyButFailsEveryAttachHaltsTheRoll(t *testing.T) {
 	r.Fault(t, "broken-attach")
 	p := r.roll(t, "--canary", "1", "--soak", "0", "--node", strings.Join(targets, ","))
 	r.await(t, p, waitsFor("WorkloadRecovering"))
-	for _, rep := range r.timeOut(t, p, "which replaces an evicted one, is not Ready").replacements {
+	for _, rep := range r.timeOut(t, p, "has 0 of its 1 pod Ready").replacements {
 		if !rep.Status.Canary && rep.Status.Phase != v1alpha1.Pending {
 			t.Errorf("%s is %s, though the canary failed", rep.Spec.Node, rep.Status.Phase)
 		}
@@ -103,13 +103,19 @@ func TestStalledRebuildKeepsTheMachineEvenAfterItDies(t *testing.T) {
 	r.await(t, p, nodeWaitsFor(node, "CopyingData"))
 	r.Fault(t, "kill-node", node)
 	r.await(t, p, nodeWaitsFor(node, "VolumeDegraded"))
-	r.timeOut(t, p, "has 2 of 3 copies")
+	// Longhorn may rightly take ten minutes over a dead node, whatever the step's timeout.
+	r.setPolicy(t, `"stepTimeout":"1ms"`)
+	seen := milestone{"the new timeout to be seen", func(j journals) bool { return j.roll.Status.ObservedGeneration == j.roll.Generation }}
+	if j := r.await(t, p, seen); j.roll.Status.Phase != v1alpha1.RollRunning {
+		t.Fatalf("the roll did not wait for Longhorn:\n%s", j)
+	}
+	r.setPolicy(t, `"stepTimeout":"20m"`)
 	if deleted := r.facts(t).Deleted; len(deleted) > 0 {
 		t.Fatalf("%v was deleted before its copies were rebuilt", nodesOf(deleted))
 	}
 
 	r.Fault(t, "heal")
-	r.start(t, "resume").MustExit(t, 0)
+	p.MustExit(t, 0)
 	r.MustVerify(t, "--max-surge", "1")
 }
 
