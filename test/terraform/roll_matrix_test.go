@@ -83,7 +83,8 @@ func TestARollRunsOncePerTriggerAcrossAKillAnImportAndAMove(t *testing.T) {
 
 	// A roll that is pruned stays done.
 	r.Kubectl(t, "delete", "noderolls", "--all")
-	m.configure(t, "%s", all("s", "2", quick)+"moved {\nfrom = replank_roll.r\nto = replank_roll.s\n}\n"+roll("idle"))
+	// The idle one names the pool's version, since GKE offers a newer one.
+	m.configure(t, "%s", all("s", "2", quick)+"moved {\nfrom = replank_roll.r\nto = replank_roll.s\n}\n"+roll("idle", `version = "1.34.2-gke.1100"`))
 	m.apply(t, 0, "1 added, 0 changed, 0 destroyed")
 	m.plan(t, 0)
 	r.wantRolls(t)
