@@ -72,7 +72,7 @@ func (p *poolPlan) awaitShown(action Action, restored string) *wait {
 	last := p.s.Attempt(action.Key())
 	proof := last.EndedAt
 	if last.Outcome == snapshot.Untried || last.Basis != restored {
-		sent := latest(restedAt(p.s.Replacements(p.roll)), p.next.StartedAt, p.next.AbortedAt)
+		sent := latest(restedAt(p.causes()), p.next.StartedAt, p.next.AbortedAt)
 		// A deposed leader's call may take a Lease to land, and lists then lag.
 		if lapse := sent.Add(4 * p.opts.CallTimeout); lapse.After(proof) {
 			proof = lapse
@@ -82,6 +82,14 @@ func (p *poolPlan) awaitShown(action Action, restored string) *wait {
 		return waitf("ChangingSetting", "reading pool %s again, in case a change of ours has yet to show", p.journal.Name)
 	}
 	return nil
+}
+
+// causes are the replacements for whose sake the pool's settings may have been changed.
+// In a migration, those of one pool change the other's too.
+func (p *poolPlan) causes() []*v1alpha1.NodeReplacement {
+	return slices.DeleteFunc(slices.Clone(p.s.Replacements(p.roll)), func(rep *v1alpha1.NodeReplacement) bool {
+		return p.next.Migration == nil && rep.Spec.Pool != p.journal.Name
+	})
 }
 
 // raiseMaxSize makes room for a size, if the pool has a cap.
