@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -140,10 +141,17 @@ func holdsData(pv *corev1.PersistentVolume) bool {
 		return !deletedWithClaim(pv)
 	case corev1.VolumeAvailable:
 		// The claim's UID is written on binding, a moment before the phase.
-		return pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID != ""
+		return (pv.Spec.ClaimRef != nil && pv.Spec.ClaimRef.UID != "") || onceBound(pv)
 	default:
 		return pv.Spec.ClaimRef != nil
 	}
+}
+
+// onceBound recognises a retained volume whose claimRef somebody cleared to bind it
+// again. Binding leaves an annotation, and a provisioner names a volume after its claim.
+func onceBound(pv *corev1.PersistentVolume) bool {
+	return pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain &&
+		(pv.Annotations["pv.kubernetes.io/bound-by-controller"] != "" || strings.HasPrefix(pv.Name, "pvc-"))
 }
 
 func describe(pv *corev1.PersistentVolume) string {

@@ -140,6 +140,18 @@ func TestOnlyAVolumeThatWasNeverBoundHoldsNothing(t *testing.T) {
 	}
 }
 
+func TestARetainedVolumeWhoseClaimWasClearedStillHoldsData(t *testing.T) {
+	for _, test := range []struct{ name, boundByController, want string }{{"pvc-1", "", "a"}, {"static", "yes", "a"}, {"unused", "", ""}} {
+		pv := volume("local", corev1.LabelHostname, "host-a")
+		pv.Name, pv.Annotations = test.name, map[string]string{"pv.kubernetes.io/bound-by-controller": test.boundByController}
+		pv.Status.Phase, pv.Spec.ClaimRef = corev1.VolumeAvailable, nil
+		pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+		if got := holders(read(t, pv)); got != test.want {
+			t.Errorf("%s: held on %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
 func TestHostPathWithoutAffinityIsWhereItsPodIs(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db"}, Spec: corev1.PodSpec{
 		NodeName: "b",
