@@ -70,6 +70,10 @@ type ZFSPoolStatus struct {
 	// ago, the other fields count as unknown.
 	// +optional
 	ObservedAt *metav1.Time `json:"observedAt,omitempty"`
+	// BootID is the node's boot id at that time. A status from an earlier boot does not show that the pool
+	// is imported.
+	// +optional
+	BootID string `json:"bootID,omitempty"`
 	// +optional
 	Phase ZFSPhase `json:"phase,omitempty"`
 	// GUID is the pool's identity. Once it is set, the pool is never created again.

@@ -314,6 +314,11 @@ spec:
           status:
             description: ZFSPoolStatus is the observed state of a ZFS pool.
             properties:
+              bootID:
+                description: |-
+                  BootID is the node's boot id at that time. A status from an earlier boot does not show that the pool
+                  is imported.
+                type: string
               capacity:
                 description: ZFSCapacity is the space that is available to datasets,
                   excluding parity.

@@ -27,7 +27,8 @@ func (p *pass) findImported(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.status.ObservedAt = &metav1.Time{Time: p.now()}
+	// The Node was read first, so its boot id is never newer than what ZFS has just said.
+	p.status.ObservedAt, p.status.BootID = &metav1.Time{Time: p.now()}, p.ownNode.Status.NodeInfo.BootID
 	name := p.pool.Spec.PoolName
 	if actual, imported := pools[p.guid()]; imported && actual != name {
 		return p.nameMismatch(actual)

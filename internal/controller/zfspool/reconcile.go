@@ -187,7 +187,7 @@ func (p *pass) updateStatus(ctx context.Context, outcome error) error {
 			ready = metav1.ConditionFalse
 		}
 	case outcome != nil:
-		p.status.Health, p.status.ObservedAt = unknownHealth, p.stored.ObservedAt
+		p.status.Health, p.status.ObservedAt, p.status.BootID = unknownHealth, p.stored.ObservedAt, p.stored.BootID
 		p.recordOperation(opObserve, outcome, "")
 	}
 	p.setCondition(v1alpha1.ZFSReady, ready, reason, message)
