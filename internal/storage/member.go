@@ -33,6 +33,8 @@ type Member struct {
 	// DrainBlockers say why a drain of the node could not finish. No consent overrides them, and the node
 	// is not cordoned while it has one. One that clears by itself is a Warning.
 	DrainBlockers []finding.Finding
+	// RemovalBlockers are like DrainBlockers, but apply only if the node's disks are to go.
+	RemovalBlockers []finding.Finding
 	// SuccessorWarnings say how the storage on a new node will differ from this one's.
 	SuccessorWarnings []finding.Finding
 

@@ -28,6 +28,10 @@ type Report struct {
 	// Pods selects the system's own pods. Their local data needs no consent, they are evicted last, and
 	// their PodDisruptionBudgets are left for the system to manage.
 	Pods []PodSelector
+	// MovablePods selects pods that can run on any node, and that the system needs in order to answer or to
+	// serve. Before a stop in place such a pod is evicted if another node can take it. Otherwise it stops
+	// with its node, so that the system answers until then.
+	MovablePods []PodSelector
 	// Alarms are the system's failing health checks, other than those that Volumes already shows. While
 	// there is one, no node goes offline or is deleted, unless the user ignores the alarm.
 	Alarms []Alarm

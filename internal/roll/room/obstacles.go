@@ -66,7 +66,7 @@ func DrainGuard(v *storage.Volume, node string, givenUp bool) *finding.Finding {
 
 // DrainBlockers lists every reason why the system would not let a drain of the node finish.
 func DrainBlockers(system *snapshot.System, m safety.Candidate) []finding.Finding {
-	blockers := slices.Clone(system.Members[m.Name].DrainBlockers)
+	blockers := slices.Concat(system.Members[m.Name].DrainBlockers, system.Members[m.Name].RemovalBlockers)
 	for _, v := range system.VolumesOn(m.Name) {
 		if guard := DrainGuard(v, m.Name, m.GivesUp(system, v)); guard != nil {
 			blockers = append(blockers, *guard)

@@ -158,7 +158,7 @@ func TestEtcdThatWouldFoundANewClusterBlocks(t *testing.T) {
 	b := newBed(t, "etcd")
 	for state, blocks := range map[string]bool{"new": true, "existing": false} {
 		setEnv("ETCD_INITIAL_CLUSTER_STATE", state)(b)
-		if got := b.read().Members["a"].DrainBlockers; finding.Blocks(got) != blocks {
+		if got := b.read().Members["a"].RemovalBlockers; finding.Blocks(got) != blocks {
 			t.Errorf("state %s: blockers = %+v", state, got)
 		}
 	}

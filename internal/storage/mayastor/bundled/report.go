@@ -94,7 +94,7 @@ func (s *set) addTo(node storage.Member, m *member) storage.Member {
 	node.MarkedMachine = cmp.Or(node.MarkedMachine, m.mark.Machine)
 	node.Evacuating = node.Evacuating && !s.hasNextStep(m)
 	if blocker := s.bootstrapBlocker(); blocker != nil {
-		node.DrainBlockers = append(node.DrainBlockers, *blocker)
+		node.RemovalBlockers = append(node.RemovalBlockers, *blocker)
 	}
 	return node
 }
