@@ -15,7 +15,8 @@ type Moment string
 const (
 	// BeforeDrain is after the node's data has moved, and just before the node is drained.
 	BeforeDrain Moment = "BeforeDrain"
-	// BeforeDeletion is after the node is drained, and just before its machine is deleted.
+	// BeforeDeletion is after the node is drained, and just before its machine is deleted. In place, it
+	// is just before the reboot or the action.
 	BeforeDeletion Moment = "BeforeDeletion"
 	// AfterRecovery is when the evicted pods are Ready and storage has its full redundancy again.
 	AfterRecovery Moment = "AfterRecovery"

@@ -114,5 +114,5 @@ func (r *NodeRoll) BoundLoss(entry string) (loss AcceptedLoss, bound bool) {
 			return loss, true
 		}
 	}
-	return AcceptedLoss{Entry: entry}, r.Status.Phase.Finished() && slices.Contains(r.Spec.Overrides.AcceptDataLoss, entry)
+	return AcceptedLoss{Entry: entry}, r.Status.Phase.Finished() && slices.Contains(r.Spec.NodeConsents(), entry)
 }

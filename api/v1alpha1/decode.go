@@ -46,6 +46,14 @@ func (r *NodeReplacement) UnmarshalJSON(data []byte) (err error) {
 }
 
 // UnmarshalJSON drops the fields that it cannot decode, and names the first in Unreadable.
+func (h *NodeHold) UnmarshalJSON(data []byte) (err error) {
+	type plain NodeHold
+	h.Unreadable, err = decode(data, (*plain)(h))
+	h.Spec.Policy.Clamp()
+	return err
+}
+
+// UnmarshalJSON drops the fields that it cannot decode, and names the first in Unreadable.
 func (p *WorkerPool) UnmarshalJSON(data []byte) (err error) {
 	type plain WorkerPool
 	p.Unreadable, err = decode(data, (*plain)(p))

@@ -50,7 +50,7 @@ type NodeReplacementSpec struct {
 	// RollUID distinguishes the NodeRoll from a later one of the same name.
 	RollUID types.UID `json:"rollUID"`
 	Pool    string    `json:"pool"`
-	// Machine is the cloud's ID of the machine.
+	// Machine is the cloud's ID of the machine. In an in-place roll it is the node's name.
 	// +kubebuilder:validation:MinLength=1
 	Machine string `json:"machine"`
 	// Node is empty if the machine had no Node when it was chosen.
@@ -75,7 +75,7 @@ type NodeReplacementSpec struct {
 
 // ReplacementPhase is the step that a replacement is at.
 //
-// +kubebuilder:validation:Enum=Pending;Provisioning;Copying;Draining;Detaching;Verifying;Drained;Deleting;Cleaning;Recovering;Done;Undoing;Skipped
+// +kubebuilder:validation:Enum=Pending;Provisioning;Copying;Preparing;Draining;Detaching;Verifying;Drained;Maintaining;Held;Deleting;Cleaning;Recovering;Done;Undoing;Skipped
 type ReplacementPhase string
 
 const (
@@ -85,6 +85,9 @@ const (
 	Provisioning ReplacementPhase = "Provisioning"
 	// Copying moves data off the node, and waits until the node may be drained.
 	Copying ReplacementPhase = "Copying"
+	// Preparing takes the place of Copying for a node that keeps its disks. It locks the failure domain,
+	// holds off storage's rebuilds, and waits until the node may be drained.
+	Preparing ReplacementPhase = "Preparing"
 	// Draining evicts the workloads.
 	Draining ReplacementPhase = "Draining"
 	// Detaching waits for volumes to detach, for the workloads to be Ready elsewhere and for load
@@ -94,6 +97,10 @@ const (
 	Verifying ReplacementPhase = "Verifying"
 	// Drained is where a node waits in a migration until its whole pool is deleted.
 	Drained ReplacementPhase = "Drained"
+	// Maintaining runs the reboot or the action, and waits for proof that it has ended. It cannot be undone.
+	Maintaining ReplacementPhase = "Maintaining"
+	// Held is where a drained node waits until its hold is released.
+	Held ReplacementPhase = "Held"
 	// Deleting waits for the machine to be deleted. From here on, the replacement cannot be undone.
 	Deleting ReplacementPhase = "Deleting"
 	// Cleaning deletes the Node, and removes the machine from the storage systems.
@@ -101,7 +108,7 @@ const (
 	// Recovering waits for workloads to be Ready and for full redundancy. Without surge, it also waits for
 	// the new machine.
 	Recovering ReplacementPhase = "Recovering"
-	// Done is final: the machine is deleted, or a migration keeps it drained.
+	// Done is final: the machine is deleted, is back in service, or a migration keeps it drained.
 	Done ReplacementPhase = "Done"
 	// Undoing returns the node to service after a skip or an abort.
 	Undoing ReplacementPhase = "Undoing"
@@ -114,7 +121,7 @@ func (p ReplacementPhase) Finished() bool { return p == Done || p == Skipped }
 
 // Method says whether the new machine is created before or after the old one is deleted.
 //
-// +kubebuilder:validation:Enum=Surge;DeleteFirst;BlueGreen
+// +kubebuilder:validation:Enum=Surge;DeleteFirst;BlueGreen;InPlace
 type Method string
 
 const (
@@ -124,6 +131,8 @@ const (
 	DeleteFirst Method = "DeleteFirst"
 	// BlueGreen drains the whole pool, and then deletes it.
 	BlueGreen Method = "BlueGreen"
+	// Stop keeps the machine and its disks, and only stops it for a while.
+	Stop Method = "InPlace"
 )
 
 // NodeReplacementStatus is the progress of a replacement. Each field is stored before the action that
@@ -190,6 +199,10 @@ type NodeReplacementStatus struct {
 	// Deletion is set before the request to delete the machine is sent.
 	// +optional
 	Deletion *Deletion `json:"deletion,omitempty"`
+
+	// InPlace is set once the work on a node of an in-place roll has begun.
+	// +optional
+	InPlace *InPlaceStatus `json:"inPlace,omitempty"`
 
 	// ProgressAt is when the current step last made progress. The step's timeout counts from here.
 	// +optional
@@ -263,7 +276,11 @@ type StorageStatus struct {
 	// Offline is set while the replacement may have taken replicas offline.
 	// +optional
 	Offline *Offline `json:"offline,omitempty"`
-	// Answer is what the storage system reported just before the machine was deleted.
+	// Serving means that the node's daemons were in service before it was stopped, and so have to return.
+	// +optional
+	Serving bool `json:"serving,omitempty"`
+
+	// Answer is what the storage system reported just before the machine was deleted or stopped.
 	// +optional
 	Answer string `json:"answer,omitempty"`
 }

@@ -4,7 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// NodeRoll is one run of replacing machines, over one or more pools.
+// NodeRoll is one run of replacing machines, or of maintaining them in place, over one or more pools.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=roll,categories=replank
@@ -56,8 +56,13 @@ type NodeRollList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.shrink) || !has(self.shrink.deletePool) || !self.shrink.deletePool || !has(self.skip)",message="deleting a pool takes every node of it, so none can be skipped"
 // +kubebuilder:validation:XValidation:rule="has(self.shrink) == has(oldSelf.shrink)",message="a roll cannot become a shrink, nor the reverse"
 // +kubebuilder:validation:XValidation:rule="!has(self.shrink) || (size(self.pools) == 1 && !has(self.migration) && !has(self.targets.nodes) && !(has(self.targets.all) && self.targets.all) && !has(self.goal.version) && !has(self.goal.image) && !has(self.goal.template) && !has(self.goal.machineType) && !has(self.goal.capacity) && !has(self.goal.maxPrice))",message="a shrink is of one pool, and has no targets, goal or migration"
+// +kubebuilder:validation:XValidation:rule="has(self.inPlace) == has(oldSelf.inPlace)",message="a roll cannot become an in-place roll, nor the reverse"
+// +kubebuilder:validation:XValidation:rule="!has(self.inPlace) || (size(self.pools) == 1 && !has(self.migration) && !has(self.shrink) && !has(self.goal.version) && !has(self.goal.image) && !has(self.goal.template) && !has(self.goal.machineType) && !has(self.goal.capacity) && !has(self.goal.maxPrice))",message="an in-place roll has one pool name, and no goal, migration or shrink"
+// +kubebuilder:validation:XValidation:rule="!has(self.inPlace) || (has(self.abort) && self.abort) || has(self.inPlace.reboot) || has(self.inPlace.job) || has(self.inPlace.exec) || has(self.inPlace.hold)",message="inPlace needs one of reboot, job, exec and hold"
+// +kubebuilder:validation:XValidation:rule="!has(self.inPlace) || (has(self.abort) && self.abort) || has(self.inPlace.due) || has(self.targets.nodes) || (has(self.targets.all) && self.targets.all)",message="an in-place roll needs targets.all, targets.nodes or inPlace.due"
 type NodeRollSpec struct {
-	// Pools names the pools to roll, as the cloud names them.
+	// Pools names the pools to roll, as the cloud names them. For an in-place roll it has one name, of the
+	// user's choice.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MinLength=1
@@ -87,6 +92,10 @@ type NodeRollSpec struct {
 	// +optional
 	Shrink *Shrink `json:"shrink,omitempty"`
 
+	// InPlace reboots, maintains or holds the nodes instead of replacing them.
+	// +optional
+	InPlace *InPlace `json:"inPlace,omitempty"`
+
 	// Policy sets the limits and the pace. It may change during the roll.
 	// +optional
 	Policy RollPolicy `json:"policy,omitzero"`
@@ -96,7 +105,8 @@ type NodeRollSpec struct {
 	Overrides Overrides `json:"overrides,omitzero"`
 
 	// AcceptedLosses binds entries of overrides.acceptDataLoss to the machine and the volumes that a plan
-	// showed. An entry that is not listed here is bound when the roll first sees it.
+	// showed. An entry that is not listed here is bound when the roll first sees it. If the roll keeps the
+	// disks of its nodes, the entries are those of overrides.acceptOutage.
 	// +kubebuilder:validation:MaxItems=5000
 	// +optional
 	AcceptedLosses []AcceptedLoss `json:"acceptedLosses,omitempty"`
@@ -127,6 +137,20 @@ type NodeRollSpec struct {
 // Urgent reports whether the roll names its nodes. Such a roll goes ahead of another roll of the same
 // pool that names none and has not started.
 func (s NodeRollSpec) Urgent() bool { return len(s.Targets.Nodes) > 0 }
+
+// KeepsDisks reports whether the roll only stops its nodes, and returns them to service with their data.
+func (s NodeRollSpec) KeepsDisks() bool {
+	return s.InPlace != nil && (s.InPlace.Hold == nil || !s.InPlace.Hold.Remove)
+}
+
+// NodeConsents returns the entries that are each bound to a node and its volumes: those of acceptOutage if
+// the roll keeps the disks, and otherwise those of acceptDataLoss.
+func (s NodeRollSpec) NodeConsents() []string {
+	if s.KeepsDisks() {
+		return s.Overrides.AcceptOutage
+	}
+	return s.Overrides.AcceptDataLoss
+}
 
 // Shrink turns a roll into the removal of machines from its one pool. replank chooses the machines, and
 // removes them with the same safety checks as for a replacement.

@@ -10,6 +10,7 @@ import (
 // RollPolicy sets the limits and the pace of a roll. Each limit applies to each pool separately.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.replicatedClaims) || self.replicatedClaims.all(r, has(self.checks) && self.checks.exists(c, c.name == r.check && 'BeforeDrain' in c.when && 'AfterRecovery' in c.when))",message="replicated claims need a check of the name that they give, run both BeforeDrain and AfterRecovery"
+// +kubebuilder:validation:XValidation:rule="!has(self.quorumCheck) || (has(self.checks) && self.checks.exists(c, c.name == self.quorumCheck && 'BeforeDrain' in c.when && 'AfterRecovery' in c.when))",message="quorumCheck needs a check of that name, run both BeforeDrain and AfterRecovery"
 type RollPolicy struct {
 	// MaxSurge is how many machines may exist above the starting size: a
 	// number, or a percentage rounded up. The default is 10%, rounded up to the
@@ -22,7 +23,7 @@ type RollPolicy struct {
 
 	// MaxUnavailable is how far the nodes that are Ready, schedulable and not
 	// draining may fall below the starting size: a number, or a percentage
-	// rounded down. The default is 0.
+	// rounded down. The default is 0. In place it is 10%, and a percentage allows at least one node.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^(100|[0-9]{1,2})%$')",message="must be a number from 0, or a percentage from 0% to 100%"
 	// +kubebuilder:validation:XValidation:rule="type(self) != int || self <= 2147483647",message="must be at most 2147483647"
@@ -112,6 +113,12 @@ type RollPolicy struct {
 	// +optional
 	Checks []Check `json:"checks,omitempty"`
 
+	// QuorumCheck names the check that passes only while etcd has all its members. It lets control-plane
+	// nodes be stopped where replank cannot read that itself.
+	// +kubebuilder:validation:MaxLength=40
+	// +optional
+	QuorumCheck string `json:"quorumCheck,omitempty"`
+
 	// ReplicatedClaims allows nodes to be replaced although they hold local volumes, because an
 	// application replicates the data on those volumes.
 	// +kubebuilder:validation:MaxItems=20
@@ -139,6 +146,13 @@ type Overrides struct {
 	// +listType=set
 	// +optional
 	AcceptDataLoss []string `json:"acceptDataLoss,omitempty"`
+	// AcceptOutage names nodes that may be stopped in place although a volume then stops serving pods on
+	// other nodes. It gives up no data. Its entries are bound as those of AcceptDataLoss are.
+	// +kubebuilder:validation:MaxItems=5000
+	// +listType=set
+	// +optional
+	AcceptOutage []string `json:"acceptOutage,omitempty"`
+
 	// DeleteEmptyDirData lets every pod lose its emptyDir and ephemeral
 	// volumes, unless it serves PersistentVolumes from them.
 	// +optional

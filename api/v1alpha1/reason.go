@@ -96,6 +96,26 @@ const (
 	ReasonVolumeAttached Reason = "VolumeAttached"
 )
 
+// Reasons for which a node that is stopped in place waits.
+const (
+	// ReasonAwaitingCommand means that no `replank maintain --exec` has taken the node's action.
+	ReasonAwaitingCommand Reason = "AwaitingCommand"
+	// ReasonActionRunning means that the node's pod or command has not ended.
+	ReasonActionRunning Reason = "ActionRunning"
+	// ReasonActionFailed means that the pod or the command failed, or that its result is unknown.
+	ReasonActionFailed Reason = "ActionFailed"
+	// ReasonAwaitingProof means that the node does not show a new boot ID or the expected version yet.
+	ReasonAwaitingProof Reason = "AwaitingProof"
+	// ReasonNodeAway means that the node is not Ready.
+	ReasonNodeAway Reason = "NodeAway"
+	// ReasonAwaitingRelease means that the node is held, and safe to touch.
+	ReasonAwaitingRelease Reason = "AwaitingRelease"
+	// ReasonStorageWorsened means that a held node is no longer safe to touch.
+	ReasonStorageWorsened Reason = "StorageWorsened"
+	// ReasonQuorumUnknown means that the node is in the control plane, and that etcd's health cannot be read.
+	ReasonQuorumUnknown Reason = "QuorumUnknown"
+)
+
 // Reasons for which a roll cannot start.
 const (
 	// ReasonRollInProgress means that another unfinished roll has the pool.

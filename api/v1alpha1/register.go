@@ -25,6 +25,7 @@ func GroupVersion() schema.GroupVersion {
 // AddToScheme registers the kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion(), &NodeRoll{}, &NodeRollList{}, &NodeReplacement{}, &NodeReplacementList{},
+		&NodeHold{}, &NodeHoldList{},
 		&WorkerPool{}, &WorkerPoolList{}, &ClusterAddon{}, &ClusterAddonList{}, &ZFSPool{}, &ZFSPoolList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion())
 	return nil

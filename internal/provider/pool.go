@@ -150,6 +150,9 @@ type Machine struct {
 	// empty while the machine is Provisioning.
 	ProviderID string
 	Zone       string
+	// Node is set instead of ProviderID if no cloud is asked, and the machine is known by its Node alone.
+	Node string
+
 	// IP is the primary private address, if the cloud reports it.
 	IP    string
 	State MachineState

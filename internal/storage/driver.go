@@ -6,6 +6,9 @@
 // deletes its machine, and calls Forget. After an abort it calls Restore instead. It calls Read before
 // each step, and Read's Report is all that it knows of a step's progress.
 //
+// To stop a node in place, it calls HoldOff if the driver asks for that, drains the node, and calls Restore
+// once the node's daemons are back, or once the node has stayed away for too long.
+//
 // A new driver is a folder in this package and an entry in the table in storage/systems. Its tests must
 // pass the suite in storagetest.
 package storage
@@ -27,12 +30,20 @@ type Driver interface {
 	// elsewhere. It does not wait for the copying. It is called after each Read until Member.Evacuating is
 	// true.
 	Evacuate(ctx context.Context, node Node) error
-	// Restore undoes the changes that Evacuate made, and no others, for a node that stays after all. It is
+	// Restore undoes the changes that Evacuate or HoldOff made, and no others, for a node that stays. It is
 	// called until Member.MarkedMachine no longer names the node's machine.
 	Restore(ctx context.Context, node Node) error
 	// Forget removes a deleted machine from the system. It is called until the report has no member of
 	// that name or, if node.Reused, until Member.MarkedMachine no longer names the machine.
 	Forget(ctx context.Context, node Node) error
+}
+
+// A RebuildDelayer is a Driver whose system would rebuild the replicas of a stopped node after some time.
+type RebuildDelayer interface {
+	// HoldOff keeps the system from rebuilding or moving the node's replicas for as long as the node is
+	// stopped. It is called while Member.NeedsHoldOff is true, and must set Member.MarkedMachine. Several
+	// nodes may be held off at once, so a setting that they share is restored with the last of them.
+	HoldOff(ctx context.Context, node Node) error
 }
 
 // ReadOnly provides the write methods of a Driver that only reports. They do nothing.

@@ -44,8 +44,8 @@ type Member struct {
 	// Evacuating means that the system has been asked for everything that the evacuation needs so far, so
 	// that Evacuate need not be called now.
 	Evacuating bool
-	// MarkedMachine is the machine id that Evacuate was called with. It stays set until every change that
-	// Evacuate made has been undone or cleaned up.
+	// MarkedMachine is the machine id that Evacuate or HoldOff was called with. It stays set until every
+	// change that they made has been undone or cleaned up.
 	MarkedMachine string
 	// ObserveOnly means that the driver changes nothing for this node. Forget does nothing, so a roll does
 	// not wait for the member to disappear.
@@ -68,6 +68,21 @@ type Member struct {
 	DeletionRefusal string
 	// Refusal is set if replank knows no safe way to replace the node.
 	Refusal *finding.Finding
+
+	// RefusesOnlyRemoval means that Refusal does not apply to a stop in place, which the report is enough
+	// to judge.
+	RefusesOnlyRemoval bool
+
+	// StopFindings apply only to a stop in place. While one is a Blocker, the node is not stopped.
+	StopFindings []finding.Finding
+
+	// NeedsHoldOff means that the system would rebuild the node's replicas if the node stopped for long. The
+	// driver must then be a RebuildDelayer.
+	NeedsHoldOff bool
+
+	// QuorumUnknown, if set, says why the health of the control plane's datastore cannot be read. The node
+	// is then stopped only under a policy that has a quorumCheck.
+	QuorumUnknown string
 }
 
 // A Disk is one of a member's disks that accepts new replicas.

@@ -52,7 +52,15 @@ type Report struct {
 	// Member.WorkLeft does not change while one volume is being copied: the timeout is then derived from
 	// the volume's size.
 	CopyRate int64
-	// Findings apply to any roll that includes a member, and are checked before the roll starts.
+	// NoticeTime is how long the system may go on showing the replicas of a node as healthy after the node
+	// has rebooted and its daemons are back, without having checked them.
+	NoticeTime time.Duration
+
+	// ControlPlane means that the system is the cluster's own datastore. A control-plane node is stopped
+	// only if it is a member of such a system.
+	ControlPlane bool
+
+	// Findings apply to any roll that removes a member, and are checked before the roll starts.
 	Findings []finding.Finding
 	// Notices are warnings for every plan, whichever nodes it covers.
 	Notices []finding.Finding

@@ -19,6 +19,13 @@ type Volume struct {
 	// single Kept replica whose owner has accepted an outage during the handover of its disks.
 	Quorum int
 	Copies []Copy
+	// Local means that only pods on the node that holds the volume can use it. They stop with that node, so
+	// the volume has no bearing on a stop in place.
+	Local bool
+
+	// Unused means that no pod uses the volume now, so that nothing notices if it stops serving for a while.
+	Unused bool
+
 	// Size is the capacity that one more replica would reserve, in bytes.
 	Size int64
 	// Used is how many of those bytes are written. It is used only for members that report Disks.

@@ -62,7 +62,7 @@ func (kubeClient) CreationFailure(context.Context, string, string, string) error
 // Migrates is never asked, since no pod here is a virtual machine.
 func (kubeClient) Migrates(context.Context, types.NamespacedName, types.UID) error { return nil }
 
-func (c kubeClient) ConfirmDrained(ctx context.Context, name, providerID string, staying []types.UID) error {
+func (c kubeClient) ConfirmDrained(ctx context.Context, name, providerID string, staying []types.UID, _ ...types.UID) error {
 	return c.call(ctx, unfenced, func() error {
 		if name == "" {
 			if slices.ContainsFunc(c.w.machines, func(m *machine) bool { return m.node != nil && m.nodeProviderID() == providerID }) {

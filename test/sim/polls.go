@@ -53,10 +53,10 @@ func (p *process) Follow(d planner.Decision) {
 
 	p.polls.stopping = d.Stopping
 	switch r := p.polls.storage; {
-	case r == nil && len(d.Pools) > 0:
+	case r == nil && d.ReadStorage:
 		p.polls.storage = &poller{p: p, read: p.readStorage}
 		p.polls.storage.poke()
-	case r != nil && len(d.Pools) == 0:
+	case r != nil && !d.ReadStorage:
 		r.stopped, p.polls.storage = true, nil
 	case r != nil && !r.began.After(d.StorageAfter):
 		r.poke()

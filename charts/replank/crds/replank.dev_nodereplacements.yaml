@@ -73,7 +73,8 @@ spec:
               remove.
             properties:
               machine:
-                description: Machine is the cloud's ID of the machine.
+                description: Machine is the cloud's ID of the machine. In an in-place
+                  roll it is the node's name.
                 minLength: 1
                 type: string
               node:
@@ -225,6 +226,101 @@ spec:
                 - message
                 - reason
                 type: object
+              inPlace:
+                description: InPlace is set once the work on a node of an in-place
+                  roll has begun.
+                properties:
+                  action:
+                    description: Action is set before the action may start.
+                    properties:
+                      askedAt:
+                        description: AskedAt is when the controller asked whether
+                          that process is still alive.
+                        format: date-time
+                        type: string
+                      at:
+                        description: At is when the controller decided to send the
+                          request.
+                        format: date-time
+                        type: string
+                      deadline:
+                        description: Deadline is when the request times out. It is
+                          never sent after this time.
+                        format: date-time
+                        type: string
+                      endedAt:
+                        description: EndedAt is when the controller first saw the
+                          outcome.
+                        format: date-time
+                        type: string
+                      message:
+                        description: Message says why the action did not succeed.
+                        maxLength: 4096
+                        type: string
+                      outcome:
+                        description: Outcome is empty until the action has ended.
+                        enum:
+                        - Succeeded
+                        - Failed
+                        - Interrupted
+                        type: string
+                      pod:
+                        description: Pod is NAMESPACE/NAME. It is empty for a command.
+                        type: string
+                      runner:
+                        description: Runner names the process that runs the command.
+                        type: string
+                      startedAt:
+                        description: StartedAt is when the pod was first seen, or
+                          when the command was taken.
+                        format: date-time
+                        type: string
+                    required:
+                    - at
+                    - deadline
+                    type: object
+                  bootID:
+                    description: BootID is the node's boot ID from before the action
+                      or the hold.
+                    type: string
+                  gaveBack:
+                    description: GaveBack means that the node was returned to service
+                      once, because storage got worse after its drain.
+                    type: boolean
+                  healthySince:
+                    description: HealthySince is the time since which the node, its
+                      pods and its storage daemons have been back.
+                    format: date-time
+                    type: string
+                  keepCordon:
+                    description: |-
+                      KeepCordon means that the node had replank's cordon already, as the nodes of a pool that a migration
+                      keeps do.
+                    type: boolean
+                  nodeUID:
+                    description: NodeUID tells the Node from a later one of the same
+                      name.
+                    type: string
+                  pods:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      Pods has an entry for each pod that stayed on the drained node: a hash of the containers that ran
+                      then, or "" if the pod was not Ready. After a reboot, a pod with the same hash has yet to restart.
+                    maxProperties: 10000
+                    type: object
+                  retries:
+                    description: Retries counts how often a person has had the action
+                      run again.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  version:
+                    description: Version is the kubelet's version when the node was
+                      back.
+                    type: string
+                type: object
               method:
                 description: Method is empty until the replacement starts, and for
                   a surplus machine.
@@ -232,6 +328,7 @@ spec:
                 - Surge
                 - DeleteFirst
                 - BlueGreen
+                - InPlace
                 type: string
               node:
                 description: |-
@@ -282,10 +379,13 @@ spec:
                 - Pending
                 - Provisioning
                 - Copying
+                - Preparing
                 - Draining
                 - Detaching
                 - Verifying
                 - Drained
+                - Maintaining
+                - Held
                 - Deleting
                 - Cleaning
                 - Recovering
@@ -391,10 +491,13 @@ spec:
                       - Pending
                       - Provisioning
                       - Copying
+                      - Preparing
                       - Draining
                       - Detaching
                       - Verifying
                       - Drained
+                      - Maintaining
+                      - Held
                       - Deleting
                       - Cleaning
                       - Recovering
@@ -417,7 +520,7 @@ spec:
                   properties:
                     answer:
                       description: Answer is what the storage system reported just
-                        before the machine was deleted.
+                        before the machine was deleted or stopped.
                       type: string
                     inherited:
                       description: Inherited means that the new node must join this
@@ -452,6 +555,10 @@ spec:
                       - domain
                       - since
                       type: object
+                    serving:
+                      description: Serving means that the node's daemons were in service
+                        before it was stopped, and so have to return.
+                      type: boolean
                   required:
                   - name
                   type: object

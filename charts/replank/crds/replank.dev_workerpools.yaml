@@ -161,6 +161,15 @@ spec:
                     maxItems: 5000
                     type: array
                     x-kubernetes-list-type: set
+                  acceptOutage:
+                    description: |-
+                      AcceptOutage names nodes that may be stopped in place although a volume then stops serving pods on
+                      other nodes. It gives up no data. Its entries are bound as those of AcceptDataLoss are.
+                    items:
+                      type: string
+                    maxItems: 5000
+                    type: array
+                    x-kubernetes-list-type: set
                   allowPods:
                     description: |-
                       AllowPods names pods, as NAMESPACE/NAME, that may be evicted although they lose data, have no
@@ -479,7 +488,7 @@ spec:
                     description: |-
                       MaxUnavailable is how far the nodes that are Ready, schedulable and not
                       draining may fall below the starting size: a number, or a percentage
-                      rounded down. The default is 0.
+                      rounded down. The default is 0. In place it is 10%, and a percentage allows at least one node.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a number from 0, or a percentage from 0% to
@@ -506,6 +515,12 @@ spec:
                     required:
                     - storageClass
                     type: object
+                  quorumCheck:
+                    description: |-
+                      QuorumCheck names the check that passes only while etcd has all its members. It lets control-plane
+                      nodes be stopped where replank cannot read that itself.
+                    maxLength: 40
+                    type: string
                   remoteStorage:
                     description: |-
                       RemoteStorage names CSI drivers and external Ceph clusters that keep no data on the nodes. A driver
@@ -682,6 +697,11 @@ spec:
                   rule: '!has(self.replicatedClaims) || self.replicatedClaims.all(r,
                     has(self.checks) && self.checks.exists(c, c.name == r.check &&
                     ''BeforeDrain'' in c.when && ''AfterRecovery'' in c.when))'
+                - message: quorumCheck needs a check of that name, run both BeforeDrain
+                    and AfterRecovery
+                  rule: '!has(self.quorumCheck) || (has(self.checks) && self.checks.exists(c,
+                    c.name == self.quorumCheck && ''BeforeDrain'' in c.when && ''AfterRecovery''
+                    in c.when))'
               pool:
                 description: Pool is the cloud's name for the pool. The default is
                   the name of this object.

@@ -23,6 +23,7 @@ import (
 	"github.com/replank/replank/internal/controller/noderoll/drain"
 	"github.com/replank/replank/internal/kube/check"
 	"github.com/replank/replank/internal/kube/install"
+	"github.com/replank/replank/internal/kube/nodepod"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/roll/action"
 	"github.com/replank/replank/internal/roll/planner"
@@ -89,8 +90,8 @@ func Add(mgr manager.Manager, opts Options) error {
 		leading:   opts.Leading,
 		inbox:     &inbox{},
 		effects: Effects{
-			Cluster: drain.New(kube), Checks: check.NewRunner(direct), Provider: opts.Provider, Driver: stores.Driver,
-			Now: time.Now, Parallel: 32,
+			Cluster: drain.New(kube), Checks: check.NewRunner(direct), Tasks: nodepod.NewRunner(direct),
+			Provider: opts.Provider, Driver: stores.Driver, Now: time.Now, Parallel: 32,
 		},
 		kube:     kube,
 		apiSlots: make(chan struct{}, 64),

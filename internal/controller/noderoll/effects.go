@@ -15,6 +15,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/kube/expression"
 	"github.com/replank/replank/internal/kube/marks"
+	"github.com/replank/replank/internal/kube/nodepod"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/roll/action"
 	"github.com/replank/replank/internal/roll/snapshot"
@@ -33,7 +34,7 @@ type Cluster interface {
 	Mark(ctx context.Context, node string, uid types.UID, want marks.Set) (*corev1.Node, error)
 	Evict(ctx context.Context, pod types.NamespacedName, uid types.UID, unreachable bool) error
 	Scale(ctx context.Context, deployment types.NamespacedName, uid types.UID, version string, replicas int32) error
-	ConfirmDrained(ctx context.Context, node, providerID string, staying []types.UID) error
+	ConfirmDrained(ctx context.Context, node, providerID string, staying []types.UID, exempt ...types.UID) error
 	DeleteNode(ctx context.Context, node string, uid types.UID) error
 	CreationFailure(ctx context.Context, namespace, kind, name string) error
 	Migrates(ctx context.Context, pod types.NamespacedName, uid types.UID) error
@@ -48,10 +49,17 @@ type Checks interface {
 	DeleteStranded(ctx context.Context, claim v1alpha1.StrandedClaim) error
 }
 
+// Tasks runs the pods that reboot or maintain a node. *nodepod.Runner is one.
+type Tasks interface {
+	Start(ctx context.Context, task nodepod.Task) error
+	Remove(ctx context.Context, pod types.NamespacedName) error
+}
+
 // Effects carries out the planner's actions.
 type Effects struct {
 	Cluster  Cluster
 	Checks   Checks
+	Tasks    Tasks
 	Provider provider.Provider
 	// Driver finds a storage driver by name.
 	Driver func(name string) (storage.Driver, bool)
@@ -113,6 +121,10 @@ func (e Effects) Run(ctx context.Context, act action.Action) Result {
 		err = e.beforeDeadline(ctx, a.Deadline, func(ctx context.Context) error { return e.Provider.CreatePool(ctx, a.NewPool) })
 	case action.DeletePool:
 		err = e.ifDrained(ctx, a.Machines, a.Deadline, func(ctx context.Context) error { return e.Provider.DeletePool(ctx, a.Deletion()) })
+	case action.RunTask:
+		err = e.ifDrained(ctx, []action.Drained{a.Drained}, a.Deadline, func(ctx context.Context) error { return e.startTask(ctx, a) })
+	case action.RemoveTask:
+		err = e.Tasks.Remove(ctx, a.NamespacedName)
 	case action.RunCheck:
 		err = e.Checks.Check(ctx, a.Check, a.Subject, a.Name, a.Owner)
 	case action.RunProbe:
@@ -134,18 +146,30 @@ func (e Effects) Run(ctx context.Context, act action.Action) Result {
 	return result
 }
 
-// ifDrained makes a call that deletes machines, but only if a live read from the API server confirms
+// ifDrained makes a call that deletes or stops machines, but only if a live read from the API server confirms
 // that each machine's node is still drained.
 func (e Effects) ifDrained(ctx context.Context, machines []action.Drained, deadline time.Time, call func(context.Context) error) error {
 	var group errgroup.Group
 	group.SetLimit(max(1, e.Parallel))
 	for _, m := range machines {
-		group.Go(func() error { return e.Cluster.ConfirmDrained(ctx, m.Node, m.ProviderID, m.Staying) })
+		group.Go(func() error { return e.Cluster.ConfirmDrained(ctx, m.Node, m.ProviderID, m.Staying, m.Exempt...) })
 	}
 	if err := group.Wait(); err != nil {
 		return notSent(err)
 	}
 	return e.beforeDeadline(ctx, deadline, call)
+}
+
+func (e Effects) startTask(ctx context.Context, a action.RunTask) error {
+	err := e.Tasks.Start(ctx, nodepod.Task{Pod: a.Pod, Spec: a.Spec, BootID: a.BootID, Subject: a.Subject, Owner: a.Owner})
+	switch {
+	case err == nil:
+	case isDenied(err), apierrors.IsNotFound(err):
+		return &provider.Error{Kind: provider.Denied, Message: err.Error()}
+	case isRefused(err):
+		return notSent(err)
+	}
+	return err
 }
 
 func (e Effects) scale(ctx context.Context, a action.Scale) error {
@@ -180,6 +204,11 @@ func (e Effects) callStorage(ctx context.Context, a action.StorageCall) error {
 		return fmt.Errorf("%s is no longer found in the cluster", a.System)
 	case a.Verb == action.Evacuate:
 		return driver.Evacuate(ctx, a.Node)
+	case a.Verb == action.HoldOff:
+		if delayer, is := driver.(storage.RebuildDelayer); is {
+			return delayer.HoldOff(ctx, a.Node)
+		}
+		return fmt.Errorf("%s cannot hold off its rebuilds", a.System)
 	case a.Verb == action.Restore:
 		return driver.Restore(ctx, a.Node)
 	}

@@ -22,6 +22,9 @@ const (
 	reasonCopying           v1alpha1.Reason = "Copying"
 	reasonDraining          v1alpha1.Reason = "Draining"
 	reasonDeletingMachine   v1alpha1.Reason = "DeletingMachine"
+	reasonMaintaining       v1alpha1.Reason = "Maintaining"
+	reasonHeld              v1alpha1.Reason = "Held"
+	reasonBackInService     v1alpha1.Reason = "BackInService"
 	reasonReplaced          v1alpha1.Reason = "Replaced"
 	reasonRemoved           v1alpha1.Reason = "Removed"
 	reasonSkipped           v1alpha1.Reason = "Skipped"
@@ -67,6 +70,12 @@ func (l *Loop) reportReplacement(before, after *v1alpha1.NodeReplacement) {
 		reason, note = reasonDraining, "draining "+name+" for roll "+after.Spec.Roll
 	case status.Phase == v1alpha1.Deleting:
 		reason, note = reasonDeletingMachine, "deleting machine "+after.Spec.Machine+" for roll "+after.Spec.Roll
+	case status.Phase == v1alpha1.Maintaining:
+		reason, note = reasonMaintaining, "rebooting or maintaining "+name+" for roll "+after.Spec.Roll
+	case status.Phase == v1alpha1.Held:
+		reason, note = reasonHeld, name+" is drained and held by roll "+after.Spec.Roll
+	case status.Phase == v1alpha1.Done && status.InPlace != nil && status.InPlace.Version != "":
+		reason, note = reasonBackInService, name+" is back in service after roll "+after.Spec.Roll
 	case status.Phase == v1alpha1.Done && status.Successor != nil:
 		reason, note = reasonReplaced, name+" is replaced by "+cmp.Or(status.Successor.Node, status.Successor.Machine)
 	case status.Phase == v1alpha1.Done && status.Deletion != nil:
@@ -84,6 +93,8 @@ func (l *Loop) reportReplacement(before, after *v1alpha1.NodeReplacement) {
 	if reason == reasonReplaced {
 		// The old Node is gone by now, so the Event goes on the successor's.
 		node = l.Snapshot.Node(status.Successor.Node)
+	} else if status.InPlace != nil {
+		node = l.Snapshot.Node(name)
 	}
 	if node != nil {
 		l.recordEvent(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID}}, after, kind, reason, note)

@@ -67,6 +67,8 @@ type Loop struct {
 	// turn.
 	unrecorded []*v1alpha1.NodeRoll
 	sweptAt    time.Time
+	// since is when the first decision was made.
+	since time.Time
 }
 
 // NewLoop returns a loop. The snapshot must already hold every stored NodeRoll and NodeReplacement.
@@ -94,7 +96,8 @@ func (l *Loop) Turn(ctx context.Context) (time.Time, error) {
 		return protected && l.Mine(roll) && l.Snapshot.Readable(roll) && !l.isBackingOff(roll.UID, roll.Generation, now)
 	}
 	l.restartDeadlines(now)
-	decision := l.Decide(l.Snapshot, now, planner.Options{Mine: active, CallTimeout: l.CallTimeout})
+	l.since = earliest(l.since, now)
+	decision := l.Decide(l.Snapshot, now, planner.Options{Mine: active, CallTimeout: l.CallTimeout, Since: l.since})
 	retry := l.keepPolling(&decision, now)
 	l.Host.Follow(decision)
 

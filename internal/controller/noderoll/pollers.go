@@ -81,9 +81,9 @@ func (r *pollers) follow(d planner.Decision) {
 
 	r.stopping = d.Stopping
 	switch {
-	case r.storage == nil && len(d.Pools) > 0:
+	case r.storage == nil && d.ReadStorage:
 		r.storage = new(r.start(longestStoragePause, r.readStorage))
-	case r.storage != nil && len(d.Pools) == 0:
+	case r.storage != nil && !d.ReadStorage:
 		r.storage.stop()
 		r.storage = nil
 	case r.storage != nil && !r.storageReadAt.After(d.StorageAfter):
@@ -163,7 +163,7 @@ func (r *pollers) watch(ctx context.Context, kind schema.GroupVersionKind) {
 func (r *pollers) after(effect action.Effect) {
 	switch effect.(type) {
 	case action.Mark, action.Evict, action.Scale, action.DeleteNode, action.RunCheck, action.RunProbe, action.DeleteClaim,
-		action.ReadCause, action.AskMigration, action.RemoveJob:
+		action.ReadCause, action.AskMigration, action.RemoveJob, action.RunTask, action.RemoveTask:
 	case action.StorageCall:
 		r.pokeStorage()
 	default:

@@ -50,8 +50,9 @@ func (l *Loop) keepPolling(d *planner.Decision, now time.Time) (retry time.Time)
 			continue
 		}
 		retry = earliest(retry, l.rejections[roll.UID].retryAt)
+		d.ReadStorage = true
 		for _, pool := range roll.Spec.AllPools() {
-			if _, read := d.Pools[pool]; !read {
+			if _, read := d.Pools[pool]; !read && roll.Spec.InPlace == nil {
 				d.Pools[pool] = snapshot.GoalFor(roll, pool)
 			}
 		}

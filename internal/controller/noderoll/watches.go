@@ -75,14 +75,14 @@ func storagePodState(s *snapshot.Snapshot, obj client.Object) string {
 	return "unready"
 }
 
-// readiness returns a value that changes when a Node's Ready condition does. It is empty for other kinds.
+// readiness returns a value that changes when a Node's Ready condition or boot ID does. It is empty for other kinds.
 func readiness(obj client.Object) string {
 	node, isNode := obj.(*corev1.Node)
 	if !isNode {
 		return ""
 	}
 	if _, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); ready != nil {
-		return string(ready.Status)
+		return string(ready.Status) + node.Status.NodeInfo.BootID
 	}
 	return "registered"
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/roll/action"
 	"github.com/replank/replank/internal/roll/phrase"
+	"github.com/replank/replank/internal/roll/safety"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/storage"
@@ -35,10 +36,10 @@ type PoolRecord struct {
 // Annotate puts the record of each of a roll's pools on the first of its new NodeReplacements
 // there. These are stored before the roll changes anything.
 func Annotate(snap *snapshot.Snapshot, roll *state.Roll, created []*v1alpha1.NodeReplacement) {
-	read := func(name string) *snapshot.Pool { return snap.Pool(name, snapshot.GoalFor(roll.NodeRoll, name)) }
+	read := func(name string) *snapshot.Pool { return snap.PoolOf(roll.NodeRoll, name) }
 	for _, name := range roll.Spec.Pools {
 		at := slices.IndexFunc(created, func(rep *v1alpha1.NodeReplacement) bool { return rep.Spec.Pool == name })
-		if at < 0 {
+		if at < 0 || roll.Spec.InPlace != nil {
 			continue
 		}
 		records := []PoolRecord{recordOf(name, read(name), roll.Kind)}
@@ -120,18 +121,25 @@ func In(snap *snapshot.Snapshot, pool *snapshot.Pool) Residue {
 			}
 		}
 	}
+	locks := safety.StoredLocks(snap)
 	for _, m := range pool.Machines {
 		node := snap.NodeOf(&m)
 		// A cordon alone is no residue. It is how a finished migration leaves a pool that it keeps.
 		if node == nil || m.State == provider.Deleting || node.Marks.Ours == marks.Cordon {
 			continue
 		}
+		// The nodes of an in-place roll are in other rolls' pools too, so only its own records count.
+		recorded := func(rep *v1alpha1.NodeReplacement) bool { return rep.Spec.Machine == m.ID && rep.Status.InPlace != nil }
+		if locks.ClaimOn(node.Name).Roll != nil || (pool.Provider == snapshot.NoCloud && !slices.ContainsFunc(left.Replacements, recorded)) {
+			continue
+		}
 		if node.Marks.Ours != 0 {
 			left.Nodes = append(left.Nodes, node)
 		}
 		for _, system := range snap.Storage().Systems {
-			if system.Members[node.Name].MarkedMachine == m.ID {
-				undo(system, action.Restore, node.Name, m.ID)
+			// An in-place roll marks storage with the node's name.
+			if marked := system.Members[node.Name].MarkedMachine; marked == m.ID || marked == node.Name {
+				undo(system, action.Restore, node.Name, marked)
 			}
 		}
 	}

@@ -141,7 +141,25 @@ type Drained struct {
 	Node       string
 	ProviderID string
 	Staying    []types.UID
+	// Exempt holds those of them that were left on purpose, and need not be evictable.
+	Exempt []types.UID
 }
+
+// RunTask creates the pod that reboots a node or runs a job on it, on the same conditions as DeleteMachine.
+// It succeeds if the pod exists.
+type RunTask struct {
+	Pod  types.NamespacedName
+	Spec *v1alpha1.InPlace
+	// BootID is the boot that a reboot is to end.
+	BootID  string
+	Subject expression.Subject
+	Owner   metav1.OwnerReference
+	Drained
+	Deadline time.Time
+}
+
+// RemoveTask deletes that pod.
+type RemoveTask struct{ types.NamespacedName }
 
 // CreatePool creates a migration's new pool. It must not be sent after Deadline.
 type CreatePool struct {
@@ -182,6 +200,7 @@ type StorageVerb string
 // The methods of storage.Driver that change something.
 const (
 	Evacuate StorageVerb = "evacuate"
+	HoldOff  StorageVerb = "hold off"
 	Restore  StorageVerb = "restore"
 	Forget   StorageVerb = "forget"
 )
@@ -206,6 +225,8 @@ func (a ReadCause) Key() snapshot.Key     { return key("explain", a.String(), ""
 func (a DeleteNode) Key() snapshot.Key    { return key("unregister", string(a.UID), "") }
 func (a DeleteClaim) Key() snapshot.Key   { return key("unclaim", a.Claim.Volume, "") }
 func (a RemoveJob) Key() snapshot.Key     { return key("unjob", a.String(), "") }
+func (a RunTask) Key() snapshot.Key       { return key("task", a.Pod.String(), "") }
+func (a RemoveTask) Key() snapshot.Key    { return key("untask", a.String(), "") }
 func (a RunProbe) Key() snapshot.Key      { return key("probe", a.Name, "") }
 func (a Resize) Key() snapshot.Key        { return key("resize", a.Pool, "") }
 func (a DeleteMachine) Key() snapshot.Key { return key("delete", a.Pool, a.Machine) }

@@ -2,7 +2,6 @@ package action
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,11 +23,13 @@ type Queue struct {
 
 	snap  *snapshot.Snapshot
 	clock *wait.Clock
+	// queued holds the keys of Actions.
+	queued map[snapshot.Key]bool
 }
 
 // NewQueue returns an empty Queue.
 func NewQueue(snap *snapshot.Snapshot, clock *wait.Clock, callTimeout time.Duration) *Queue {
-	return &Queue{snap: snap, clock: clock, CallTimeout: callTimeout}
+	return &Queue{snap: snap, clock: clock, CallTimeout: callTimeout, queued: map[snapshot.Key]bool{}}
 }
 
 // Send queues an effect unconditionally.
@@ -40,7 +41,7 @@ func (q *Queue) Send(effect Effect, observedVersion, why string) {
 			a.Progress = fmt.Sprint(m.WorkLeft, m.MarkedMachine, m.HandoverWait, len(system.VolumesOn(call.Node.Name)))
 		}
 	}
-	q.Actions = append(q.Actions, a)
+	q.Actions, q.queued[effect.Key()] = append(q.Actions, a), true
 }
 
 // Ensure queues an effect that is safe to repeat, and whose result a watch shows. It
@@ -50,12 +51,12 @@ func (q *Queue) Ensure(effect Effect, observedVersion, why string) error {
 }
 
 // EnsureAsOf is Ensure for an effect whose result shows in a read that began at readAt.
-// It queues nothing while the last attempt is running, is backing off, or ended too late
+// It queues nothing while the last attempt is queued or running, is backing off, or ended too late
 // to show in that read.
 func (q *Queue) EnsureAsOf(readAt time.Time, effect Effect, observedVersion, why string) error {
 	last := q.Last(effect)
 	switch changed := last.ObservedVersion != observedVersion; {
-	case last.Outcome == snapshot.Running:
+	case last.Outcome == snapshot.Running, q.Has(effect):
 	case last.Outcome == snapshot.Accepted && readAt.Before(last.EndedAt):
 	case changed && (!last.Failed() || q.clock.Passed(last.Series.BaseRetryAt)), !changed && q.clock.Passed(last.RetryAt):
 		q.Send(effect, observedVersion, why)
@@ -64,9 +65,7 @@ func (q *Queue) EnsureAsOf(readAt time.Time, effect Effect, observedVersion, why
 }
 
 // Has reports whether this decision has already queued an effect with the same key.
-func (q *Queue) Has(effect Effect) bool {
-	return slices.ContainsFunc(q.Actions, func(a Action) bool { return a.Effect.Key() == effect.Key() })
-}
+func (q *Queue) Has(effect Effect) bool { return q.queued[effect.Key()] }
 
 // Last returns this process's last attempt at an effect with the same key.
 func (q *Queue) Last(effect Effect) snapshot.Attempt { return q.snap.Attempt(effect.Key()) }

@@ -48,6 +48,8 @@ type Account struct {
 	// outOfService counts the nodes that have been unavailable since before the roll, and
 	// that the roll has not begun to replace.
 	outOfService int
+	// takenOut names a node that is unavailable because another roll has it, if there is any.
+	takenOut string
 
 	// unshownDeletions counts our deletions that the cloud's list does not show yet, and
 	// runningDeletions those of them whose call has not returned.

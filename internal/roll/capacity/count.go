@@ -143,10 +143,14 @@ func (p *Pool) countMachine(row snapshot.Row, g *group) {
 	}
 	g.live++
 	untouched := rep == nil || rep.Status.Phase == v1alpha1.Pending || rep.Status.Phase == v1alpha1.Skipped
-	if row.Node.Available() && (rep == nil || !state.Cordoned(rep.Status.Phase)) {
+	// Another roll's cordon counts from when it is stored, as our own does.
+	switch takenOut := p.takenOutByOther(row.Node); {
+	case row.Node.Available() && !takenOut && (rep == nil || !state.Cordoned(rep.Status.Phase)):
 		p.available++
-	} else if untouched && slices.Contains(p.Status.OutOfService, state.Fingerprint(m.ID)) {
+	case untouched && slices.Contains(p.Status.OutOfService, state.Fingerprint(m.ID)) && (!takenOut || p.roll.Spec.InPlace == nil):
 		p.outOfService++
+	case takenOut:
+		p.takenOut = row.Node.Name
 	}
 	switch {
 	case rep != nil && rep.Status.Phase != v1alpha1.Skipped && rep.Status.Phase != v1alpha1.Undoing && !p.roll.GivesUp(rep):
@@ -160,4 +164,13 @@ func (p *Pool) countMachine(row snapshot.Row, g *group) {
 	}
 	g.staying++
 	p.stayingIn[m.Zone]++
+}
+
+// takenOutByOther reports whether another roll has the node, which may be nil, out of service.
+func (p *Pool) takenOutByOther(node *snapshot.Node) bool {
+	if node == nil {
+		return false
+	}
+	claim, other := p.deps.Locks.ClaimedByOther(node.Name, p.roll.NodeRoll)
+	return other && (state.Cordoned(claim.Phase) || (claim.InPlace() && !node.Available()))
 }

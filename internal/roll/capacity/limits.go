@@ -36,6 +36,9 @@ func LimitsOf(snap *snapshot.Snapshot, policy v1alpha1.RollPolicy, pool *snapsho
 // ApplyLimits works out the limits of a running roll.
 func (p *Pool) ApplyLimits() {
 	p.Limits = limitsOf(p.roll.Spec.Policy, p.cloud, p.TargetSize(), p.Status.NoSurge)
+	if p.roll.IsHold() {
+		p.Limits.MaxUnavailable = p.TargetSize()
+	}
 }
 
 func limitsOf(policy v1alpha1.RollPolicy, pool *snapshot.Pool, size int, noSurge string) Limits {
@@ -45,6 +48,14 @@ func limitsOf(policy v1alpha1.RollPolicy, pool *snapshot.Pool, size int, noSurge
 		return min(n, mostMachines)
 	}
 	l := Limits{step: Step(pool), NoSurge: noSurge}
+	if pool.Provider == snapshot.NoCloud {
+		// Nothing can be done in place without taking a node out, so a percentage does not round down to 0.
+		limit := ptr.Deref(policy.MaxUnavailable, intstr.FromString("10%"))
+		if l.MaxUnavailable, l.NoSurge = scale(limit, false), ""; limit.Type == intstr.String && limit.StrVal != "0%" {
+			l.MaxUnavailable = max(1, l.MaxUnavailable)
+		}
+		return l
+	}
 	l.MaxUnavailable = scale(ptr.Deref(policy.MaxUnavailable, intstr.FromInt32(0)), false)
 	switch {
 	case policy.MaxSurge != nil:
@@ -99,20 +110,47 @@ func zonesOf(pool *snapshot.Pool) sets.Set[string] {
 }
 
 // MayTakeOutOfService keeps the pool within its unavailability limit, as the guarantee "Budgets hold"
-// requires. Nodes that were out of service before the roll count only if the method is DeleteFirst.
+// requires. Nodes that were out of service before the roll count only if the method is DeleteFirst,
+// or if the node is stopped in place under a limit that the user has set.
 func (p *Pool) MayTakeOutOfService(node *snapshot.Node, method v1alpha1.Method) *wait.Wait {
-	after, excused := p.unavailable(), 0
+	return p.mayTakeOut(node, method, 0)
+}
+
+// MayBeginStop says whether one more node may begin to be stopped in place. Those that have begun and are
+// still in service count as out of it, so that no node takes a failure domain and then waits for the limit.
+func (p *Pool) MayBeginStop(node *snapshot.Node) *wait.Wait {
+	preparing := 0
+	for _, row := range p.Rows() {
+		if row.Replacement != nil && p.Phase(row.Replacement) == v1alpha1.Preparing && row.Node.Available() {
+			preparing++
+		}
+	}
+	return p.mayTakeOut(node, v1alpha1.Stop, preparing)
+}
+
+// HasRoomInPlace reports whether the limits may allow one more node to begin. A node counts until storage and
+// its workloads have recovered.
+func (p *Pool) HasRoomInPlace() bool {
+	return p.targetsInFlight < min(p.roll.MaxParallel, p.Limits.MaxUnavailable)
+}
+
+func (p *Pool) mayTakeOut(node *snapshot.Node, method v1alpha1.Method, ahead int) *wait.Wait {
+	after, excused := p.unavailable()+ahead, 0
 	if node.Available() {
 		after++
 	}
-	if method != v1alpha1.DeleteFirst {
+	if method != v1alpha1.DeleteFirst && (method != v1alpha1.Stop || p.roll.Spec.Policy.MaxUnavailable == nil) {
 		excused = p.stillOutOfService()
 	}
 	if after-excused <= p.Limits.MaxUnavailable {
 		return nil
 	}
-	return wait.For(reason.Unavailability, "draining it would leave %s unavailable, and the limit is %d", phrase.Count(after, "node"), p.Limits.MaxUnavailable).
+	w := wait.For(reason.Unavailability, "draining it would leave %s unavailable, and the limit is %d", phrase.Count(after, "node"), p.Limits.MaxUnavailable).
 		Advise("Repair or uncordon the pool's other nodes, or raise --max-unavailable.")
+	if p.takenOut != "" {
+		return w.Behind(p.deps.Locks.ClaimOn(p.takenOut).Wait(p.takenOut))
+	}
+	return w
 }
 
 // unavailable is the pool's size less the nodes that can take pods. If somebody else has

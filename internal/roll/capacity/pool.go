@@ -29,6 +29,7 @@ type Deps struct {
 	Queue    *action.Queue
 	Writes   *state.Writes
 	Safety   *safety.Checker
+	Locks    *safety.Locks
 	Room     *room.Tracker
 }
 
@@ -56,7 +57,7 @@ type Pool struct {
 // Open begins a decision about one of a roll's pools.
 func Open(deps Deps, roll *state.Roll, status *v1alpha1.PoolStatus) *Pool {
 	p := &Pool{deps: deps, roll: roll, Status: status, Limits: Limits{step: 1}}
-	p.cloud = deps.Snapshot.Pool(status.Name, snapshot.GoalFor(roll.NodeRoll, status.Name))
+	p.cloud = deps.Snapshot.PoolOf(roll.NodeRoll, status.Name)
 	if p.absent = p.cloud != nil && provider.Is(p.cloud.Err, provider.NotFound); p.absent {
 		p.cloud = &snapshot.Pool{Pool: provider.Pool{Name: status.Name}, AsOf: p.cloud.FailedAt}
 	}
@@ -84,6 +85,9 @@ func (p *Pool) FirstLive() *provider.Machine {
 // about a pool without one.
 func (p *Pool) Readable() *wait.Wait {
 	switch stale := p.cloud == nil || safety.Stale(p.cloud.AsOf, p.deps.Clock.Now()); {
+	case p.roll.Spec.InPlace != nil:
+		// Its pool is made of the Nodes, which a watch keeps current.
+		return nil
 	case stale && (p.cloud == nil || p.cloud.Err == nil):
 		return wait.For(reason.ReadingCloud, "reading pool %s from the cloud", p.Status.Name)
 	case stale:

@@ -80,7 +80,7 @@ func (s Settings) Suspend() *wait.Wait {
 // processes running, and they would replace machines without asking storage.
 func (s Settings) inheritSuspensions(from v1alpha1.PoolStatus) {
 	p := s.pool
-	old := p.deps.Snapshot.Pool(from.Name, snapshot.GoalFor(p.roll.NodeRoll, from.Name))
+	old := p.deps.Snapshot.PoolOf(p.roll.NodeRoll, from.Name)
 	for i, record := range p.Status.Settings {
 		suspended := old != nil && slices.ContainsFunc(old.Settings, func(o provider.Setting) bool { return o.Name == record.Name && o.Value == record.During })
 		if suspended && !slices.ContainsFunc(from.Settings, func(o v1alpha1.SettingStatus) bool { return o.Name == record.Name }) {

@@ -19,7 +19,7 @@ const mostWitnesses = 3
 // NewStatus records a pool as a roll finds it. targets holds the names of the roll's
 // NodeReplacements, and every other machine is recorded as one to leave alone.
 func NewStatus(snap *snapshot.Snapshot, roll *state.Roll, name string, targets sets.Set[string]) v1alpha1.PoolStatus {
-	pool := snap.Pool(name, snapshot.GoalFor(roll.NodeRoll, name))
+	pool := snap.PoolOf(roll.NodeRoll, name)
 	status := v1alpha1.PoolStatus{Name: name, Provider: pool.Provider, NoSurge: ForbidsSurge(snap, pool), Settings: settingsToSuspend(pool)}
 	sizes := TargetSizes(roll, pool)
 	for _, g := range pool.Groups {
@@ -32,7 +32,7 @@ func NewStatus(snap *snapshot.Snapshot, roll *state.Roll, name string, targets s
 			continue
 		}
 		node := snap.NodeOf(&m)
-		if !targets.Has(roll.ReplacementName(name, m.ID)) {
+		if roll.Spec.InPlace == nil && !targets.Has(roll.ReplacementName(name, m.ID)) {
 			status.Kept = append(status.Kept, state.Fingerprint(m.ID))
 			if node != nil && node.Ready && len(status.Witnesses) < mostWitnesses && !roll.DryRun {
 				status.Witnesses = append(status.Witnesses, node.ProviderID)
@@ -98,7 +98,7 @@ func (p *Pool) ForgetLostMachines() {
 // Ready any more. It leaves out the Nodes that a NodeReplacement already names.
 func (p *Pool) RenewWitnesses() {
 	ready := func(id string) bool { node := p.deps.Snapshot.NodeByProviderID(id); return node != nil && node.Ready }
-	if slices.ContainsFunc(p.Status.Witnesses, ready) || p.roll.DryRun {
+	if slices.ContainsFunc(p.Status.Witnesses, ready) || p.roll.DryRun || p.roll.Spec.InPlace != nil {
 		return
 	}
 	var witnesses []string

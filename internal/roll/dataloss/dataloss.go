@@ -2,7 +2,8 @@
 //
 // Each entry of a roll's acceptDataLoss is bound once, to one machine and to the losses
 // that could not be avoided on it at that moment. When the machine goes, the entry covers
-// only those of them that still cannot be avoided.
+// only those of them that still cannot be avoided. A roll that keeps its disks binds the entries of
+// acceptOutage in the same way, and its only losses are outages.
 package dataloss
 
 import (
@@ -28,6 +29,9 @@ type Consents struct {
 // AtRisk lists what cannot be saved if the machine goes. successorComing means that a new
 // node will bring room before the copies move.
 func (c Consents) AtRisk(m safety.Candidate, successorComing bool) []safety.Loss {
+	if m.InPlace {
+		return c.outages(m)
+	}
 	var losses []safety.Loss
 	for _, orphan := range c.Safety.Orphans(m) {
 		if !orphan.Rebuilds {
@@ -39,6 +43,16 @@ func (c Consents) AtRisk(m safety.Candidate, successorComing bool) []safety.Loss
 	}
 	slices.Sort(losses)
 	return slices.Compact(losses)
+}
+
+func (c Consents) outages(m safety.Candidate) (losses []safety.Loss) {
+	for _, system := range c.Safety.Systems(m) {
+		for _, v := range safety.Outages(system, m.Name) {
+			losses = append(losses, safety.ServiceLoss(system, v))
+		}
+	}
+	slices.Sort(losses)
+	return losses
 }
 
 func (c Consents) atRiskIn(system *snapshot.System, m safety.Candidate, successorComing bool) (losses []safety.Loss) {
@@ -99,7 +113,7 @@ func (c Consents) Accepted(machine string, m safety.Candidate, successorComing b
 // only while the losses at risk are exactly those that the code was printed for. A bare name
 // is bound to those of the losses at risk for which seen is true.
 func (c Consents) Bind(machine string, m safety.Candidate, successorComing bool, seen func(safety.Loss) bool) {
-	for _, entry := range c.Roll.Spec.Overrides.AcceptDataLoss {
+	for _, entry := range c.Roll.Spec.NodeConsents() {
 		name, code, coded := strings.Cut(entry, "@")
 		if (name != machine && (name == "" || name != m.Name)) || isBound(c.Roll, entry) {
 			continue
@@ -117,7 +131,7 @@ func (c Consents) Bind(machine string, m safety.Candidate, successorComing bool,
 // VoidUnbound binds to nothing the bare names that match no target as the roll starts.
 // Otherwise they could later cover a new machine that reuses the name.
 func VoidUnbound(roll *state.Roll) {
-	for _, entry := range roll.Spec.Overrides.AcceptDataLoss {
+	for _, entry := range roll.Spec.NodeConsents() {
 		if !isBound(roll, entry) && !strings.Contains(entry, "@") {
 			roll.Next.AcceptedLosses = append(roll.Next.AcceptedLosses, v1alpha1.AcceptedLoss{Entry: entry})
 		}
@@ -126,7 +140,7 @@ func VoidUnbound(roll *state.Roll) {
 
 // Bindings returns what the entries of acceptDataLoss are bound to so far.
 func Bindings(roll *state.Roll) []v1alpha1.AcceptedLoss {
-	entries := roll.Spec.Overrides.AcceptDataLoss
+	entries := roll.Spec.NodeConsents()
 	if len(entries) == 0 {
 		return nil
 	}
@@ -137,7 +151,7 @@ func Bindings(roll *state.Roll) []v1alpha1.AcceptedLoss {
 
 // AnyUnbound reports whether an entry of acceptDataLoss is not bound yet.
 func AnyUnbound(roll *state.Roll) bool {
-	return slices.ContainsFunc(roll.Spec.Overrides.AcceptDataLoss, func(entry string) bool { return !isBound(roll, entry) })
+	return slices.ContainsFunc(roll.Spec.NodeConsents(), func(entry string) bool { return !isBound(roll, entry) })
 }
 
 func isBound(roll *state.Roll, entry string) bool {
@@ -171,12 +185,14 @@ func codeOf(machine string, losses []safety.Loss) string {
 	return state.Fingerprint(append(Names(losses), machine)...)[:8]
 }
 
-// WithCode returns a remedy that offers --accept-data-loss NAME, with the code of the
-// given losses added to that name.
+// WithCode returns a remedy that offers --accept-data-loss NAME or --accept-outage NAME, with the code of
+// the given losses added to that name.
 func WithCode(remedy, machine, node string, losses []safety.Loss) string {
 	for _, name := range []string{machine, node} {
-		if offer := "--accept-data-loss " + name; name != "" && strings.Contains(remedy, offer) {
-			return strings.Replace(remedy, offer, offer+"@"+codeOf(machine, losses), 1)
+		for _, offer := range []string{"--accept-data-loss " + name, "--accept-outage " + name} {
+			if name != "" && strings.Contains(remedy, offer) {
+				return strings.Replace(remedy, offer, offer+"@"+codeOf(machine, losses), 1)
+			}
 		}
 	}
 	return remedy

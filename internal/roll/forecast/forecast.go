@@ -34,9 +34,9 @@ func Run(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) (Plan, er
 	}
 	targets, findings := result.Targets, result.Findings
 	plan := Plan{Pools: []Pool{}, Storage: storageOf(s, roll, targets), Findings: append([]finding.Finding{}, findings...)}
-	plan.Consents, plan.AcceptedLosses = result.Consents, result.AcceptedLosses
+	plan.Consents, plan.AcceptedLosses, plan.InPlace = result.Consents, result.AcceptedLosses, roll.Spec.InPlace
 	for _, name := range roll.Spec.Pools {
-		if pool := s.Pool(name, snapshot.GoalOf(roll)); pool != nil && pool.Err == nil {
+		if pool := s.PoolOf(roll, name); pool != nil && pool.Err == nil {
 			plan.Pools = append(plan.Pools, describe(s, roll, name, pool, targets))
 		}
 	}

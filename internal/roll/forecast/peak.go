@@ -13,12 +13,12 @@ import (
 func (p *Plan) boundPeaks(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll) {
 	for i := range p.Pools {
 		planned := &p.Pools[i]
-		pool := s.Pool(planned.Name, snapshot.GoalOf(roll))
+		pool := s.PoolOf(roll, planned.Name)
 		switch {
 		case p.Migration != nil && p.Migration.Create:
 			planned.MaxSurge = sizeOfCopy(pool)
 			planned.PeakSurge = planned.MaxSurge
-		case p.Migration == nil && len(planned.Targets) > 0:
+		case p.Migration == nil && p.InPlace == nil && len(planned.Targets) > 0:
 			var zones []string
 			for _, t := range planned.Targets {
 				zones = append(zones, t.Zone)

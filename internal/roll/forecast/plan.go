@@ -17,6 +17,8 @@ type Plan struct {
 	Migration *Migration `json:"migration,omitempty"`
 	// Shrink is set if the targets are removed, and not replaced.
 	Shrink *v1alpha1.Shrink `json:"shrink,omitempty"`
+	// InPlace is set if the targets are rebooted, maintained or held, and not replaced.
+	InPlace *v1alpha1.InPlace `json:"inPlace,omitempty"`
 	// Storage names the storage clusters that the roll would ask.
 	Storage  []string          `json:"storage"`
 	Findings []finding.Finding `json:"findings"`

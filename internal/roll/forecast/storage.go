@@ -22,7 +22,7 @@ type storageModel struct {
 	diskKinds []string
 }
 
-func newStorageModel(s *snapshot.Snapshot, policy v1alpha1.RollPolicy) *storageModel {
+func newStorageModel(s *snapshot.Snapshot, spec v1alpha1.NodeRollSpec) *storageModel {
 	st := &storageModel{s: s, reports: map[string]storage.Report{}}
 	for _, system := range s.Storage().Systems {
 		for _, m := range system.Members {
@@ -31,17 +31,22 @@ func newStorageModel(s *snapshot.Snapshot, policy v1alpha1.RollPolicy) *storageM
 	}
 	st.diskKinds = slices.Compact(slices.Sorted(slices.Values(st.diskKinds)))
 	for _, system := range s.Storage().Systems {
-		report := storage.Report{Members: map[string]storage.Member{}, Pods: system.Pods}
+		report := storage.Report{Members: map[string]storage.Member{}, Pods: system.Pods, ControlPlane: system.ControlPlane}
 		for name, m := range system.Members {
 			report.Members[name] = storage.Member{Domain: m.Domain, Ready: true, SuccessorMustJoin: m.SuccessorMustJoin, DiskKinds: st.diskKinds, ForbidsSurge: m.ForbidsSurge, WorkLeft: m.WorkLeft}
 		}
 		for _, v := range system.Volumes {
-			// Volumes whose copies are all moved before their nodes stop do not affect the order.
-			if slices.ContainsFunc(v.Copies, func(c storage.Copy) bool { return c.Fate == storage.Kept || c.Fate == storage.Rebuilt }) {
-				report.Volumes = append(report.Volumes, healed(s, v))
+			// In place nothing is moved. Otherwise, volumes whose copies all are do not affect the order.
+			goesOffline := func(c storage.Copy) bool {
+				return (spec.KeepsDisks() && !v.Local) || (!spec.KeepsDisks() && (c.Fate == storage.Kept || c.Fate == storage.Rebuilt))
+			}
+			if slices.ContainsFunc(v.Copies, goesOffline) {
+				report.Volumes = append(report.Volumes, healed(s, v, goesOffline))
 			}
 		}
-		report.Volumes = append(report.Volumes, appVolumes(system, policy)...)
+		if !spec.KeepsDisks() {
+			report.Volumes = append(report.Volumes, appVolumes(system, spec.Policy)...)
+		}
 		st.reports[system.Name] = report
 	}
 	return st
@@ -63,11 +68,11 @@ func appVolumes(system *snapshot.System, policy v1alpha1.RollPolicy) []storage.V
 	return volumes
 }
 
-func healed(s *snapshot.Snapshot, v storage.Volume) storage.Volume {
+func healed(s *snapshot.Snapshot, v storage.Volume, goesOffline func(storage.Copy) bool) storage.Volume {
 	whole := storage.Volume{Name: v.Name, Want: v.Want, Copies: make([]storage.Copy, max(v.Want, len(v.Copies)))}
 	for i := range whole.Copies {
 		whole.Copies[i] = movedCopy()
-		if i < len(v.Copies) && v.Copies[i].Fate != storage.Stranded && v.Copies[i].Fate != storage.Moved {
+		if i < len(v.Copies) && goesOffline(v.Copies[i]) {
 			if node := s.Node(v.Copies[i].Node); node != nil && node.Ready {
 				whole.Copies[i].Node, whole.Copies[i].Fate = node.Name, v.Copies[i].Fate
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/replank/replank/internal/roll/action"
 	"github.com/replank/replank/internal/roll/planner"
 	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/storage"
 )
 
@@ -44,7 +45,7 @@ type start struct {
 }
 
 func newWorld(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) *world {
-	w := &world{s: s, roll: roll.DeepCopy(), now: now, pools: map[string]*cloud{}, storage: newStorageModel(s, roll.Spec.Policy)}
+	w := &world{s: s, roll: roll.DeepCopy(), now: now, pools: map[string]*cloud{}, storage: newStorageModel(s, roll.Spec)}
 	w.roll.Spec.Policy.Soak, w.roll.Spec.Policy.Settle = &metav1.Duration{}, &metav1.Duration{}
 	w.roll.Spec.Paused, w.roll.Spec.Abort = false, false
 	w.roll.Spec.Policy.Checks, w.roll.Spec.Policy.Probe, w.roll.Spec.Policy.Windows = nil, nil, nil
@@ -53,7 +54,7 @@ func newWorld(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, now time.Time) *wor
 		s.Delete(other)
 	}
 	for _, name := range roll.Spec.Pools {
-		w.pools[name] = newCloud(s.Pool(name, snapshot.GoalOf(roll)))
+		w.pools[name] = newCloud(s.PoolOf(roll, name))
 	}
 	if migration := roll.Spec.Migration; migration != nil {
 		// The dry run models the new pool as a copy of the old one, with room for every pod.
@@ -119,10 +120,7 @@ func (w *world) apply(d planner.Decision) (moved bool) {
 }
 
 func (w *world) recordProgress(rep *v1alpha1.NodeReplacement) {
-	reached := func(phase v1alpha1.ReplacementPhase) bool {
-		return slices.ContainsFunc(rep.Status.Steps, func(s v1alpha1.Step) bool { return s.Phase == phase })
-	}
-	if reached(v1alpha1.Copying) {
+	if state.Reached(rep, v1alpha1.Copying) || state.Reached(rep, v1alpha1.Preparing) {
 		// Pods go at once. Preflight has checked budgets and consents, which do not affect the order.
 		for _, pod := range slices.Clone(w.s.PodsOn(rep.Spec.Node)) {
 			w.s.DeletePod(pod.NamespacedName)
@@ -130,9 +128,11 @@ func (w *world) recordProgress(rep *v1alpha1.NodeReplacement) {
 		w.s.Detach(rep.Spec.Node)
 	}
 	c := w.pools[rep.Spec.Pool]
-	if _, seen := c.starts[rep.Spec.Machine]; !seen && (!rep.Spec.Surplus || w.roll.Spec.Shrink != nil) && reached(v1alpha1.Draining) {
+	if _, seen := c.starts[rep.Spec.Machine]; !seen && (!rep.Spec.Surplus || w.roll.Spec.Shrink != nil) && state.Reached(rep, v1alpha1.Draining) {
 		c.starts[rep.Spec.Machine] = start{epoch: w.epoch, method: rep.Status.Method, canary: rep.Status.Canary}
-		w.storage.stopped = append(w.storage.stopped, rep.Spec.Node)
+		if !w.roll.Spec.KeepsDisks() {
+			w.storage.stopped = append(w.storage.stopped, rep.Spec.Node)
+		}
 		w.started++
 	}
 }
@@ -168,11 +168,29 @@ func (w *world) execute(effect action.Effect) {
 func (w *world) endEpoch() bool {
 	w.epoch++
 	happened := w.storage.recover()
+	if w.returnStoppedNodes() {
+		happened = true
+	}
 	for _, c := range w.pools {
 		for _, node := range c.boot(w.s) {
 			w.storage.join(node)
 			happened = true
 		}
+	}
+	return happened
+}
+
+// returnStoppedNodes ends the work on the nodes that are stopped in place, and reports whether there were any.
+func (w *world) returnStoppedNodes() (happened bool) {
+	for _, rep := range slices.Clone(w.s.ActiveReplacements(w.roll)) {
+		if rep.Status.InPlace == nil || !state.Cordoned(rep.Status.Phase) {
+			continue
+		}
+		done := rep.DeepCopy()
+		done.Status.Phase, done.Status.Storage, done.Status.Wait = v1alpha1.Done, nil, nil
+		w.s.Put(done)
+		w.execute(action.Mark{Node: rep.Spec.Node})
+		happened = true
 	}
 	return happened
 }

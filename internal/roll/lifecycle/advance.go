@@ -21,7 +21,9 @@ func (r *Replacement) Advance(shared *Shared) {
 			w = r.step(shared)
 			moved = r.phase() != before
 		}
-		r.recordWait(shared, w)
+		r.recordWait(shared, r.behindStoppedNode(shared, w))
+	} else if r.op.whileFailed != nil {
+		r.op.whileFailed(r)
 	}
 	if r.next != r.stored {
 		shared.Writes.Replacements = append(shared.Writes.Replacements, state.Write[v1alpha1.NodeReplacement]{Old: r.stored, New: r.next, Cosmetic: !r.material})
@@ -54,12 +56,12 @@ func (r *Replacement) step(shared *Shared) *wait.Wait {
 		}
 	}
 	if r.op.canUndo(phase) {
-		if w := r.reconsider(); w != nil || r.phase() != phase {
+		if w := r.reconsider(shared); w != nil || r.phase() != phase {
 			return w
 		}
 	}
 	if phase == v1alpha1.Undoing {
-		return undo(r)
+		return undo(r, shared)
 	}
 	if at := r.op.index(phase); at >= 0 {
 		return r.op.steps[at].run(r, shared)
@@ -69,9 +71,14 @@ func (r *Replacement) step(shared *Shared) *wait.Wait {
 
 // reconsider comes before each step that can still be undone. It waits, or enters another
 // phase, if something has happened that the step itself does not look for.
-func (r *Replacement) reconsider() *wait.Wait {
+func (r *Replacement) reconsider(shared *Shared) *wait.Wait {
 	roll, phase := r.env.Roll, r.phase()
+	claim, taken := shared.Locks.ClaimedByOther(r.NodeName(), roll.NodeRoll)
 	switch {
+	case roll.Spec.InPlace != nil && r.node == nil:
+		// Somebody has removed the node, so nothing is left to do for it.
+		r.enter(v1alpha1.Undoing)
+		return nil
 	case r.env.Capacity.Vanished(r.next):
 		return r.handleVanished()
 	case roll.GivesUp(r.next), r.op.obsolete != nil && r.op.obsolete(r):
@@ -79,6 +86,12 @@ func (r *Replacement) reconsider() *wait.Wait {
 		return nil
 	case roll.Held():
 		return wait.For(reason.Held, "the roll is paused or halted").Advise("It goes on with the roll, after `replank resume %s`.", roll.Name)
+	case taken && phase != v1alpha1.Pending:
+		return claim.Wait(r.NodeName())
+	case r.worsenedSinceDrain():
+		r.edit().InPlace.GaveBack = true
+		r.enter(v1alpha1.Preparing)
+		return nil
 	case r.blocksOwnSuccessor():
 		r.enter(v1alpha1.Provisioning)
 		return nil
@@ -86,7 +99,7 @@ func (r *Replacement) reconsider() *wait.Wait {
 		if phase == v1alpha1.Drained {
 			r.env.Capacity.RecordRestart()
 		}
-		r.enter(v1alpha1.Copying)
+		r.enter(r.op.beforeDrain())
 		return nil
 	case phase == v1alpha1.Pending || phase == v1alpha1.Provisioning:
 		return nil
@@ -185,6 +198,8 @@ func (r *Replacement) answerFailure() (stillFailed bool) {
 		return false
 	}
 	switch givesUp := roll.GivesUp(r.next); {
+	case givesUp && r.phase() == v1alpha1.Recovering && r.status().InPlace != nil:
+		r.enter(v1alpha1.Undoing)
 	case givesUp && r.phase() == v1alpha1.Recovering:
 		r.Finish(v1alpha1.Done)
 	case f.Reason == reason.DeletedByOthers && (givesUp || !roll.Unanswered(f)) && r.env.Capacity.Vanished(r.next) && r.nodeAgreesGone() == nil:

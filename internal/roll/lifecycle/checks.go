@@ -40,7 +40,8 @@ func (r *Replacement) RunChecks(moment v1alpha1.Moment, since time.Time) *wait.W
 // drains a spare that has workloads. It then also runs the AfterRecovery checks, because it has
 // skipped them for the nodes before.
 func (r *Replacement) checkApplies(check v1alpha1.Check, moment v1alpha1.Moment) bool {
-	if !r.env.Roll.Aborting {
+	// The release of a hold is an abort, and its recovery is the usual one.
+	if !r.env.Roll.Aborting || r.env.Roll.IsHold() {
 		return slices.Contains(check.When, moment)
 	}
 	guardsDrains := slices.Contains(check.When, v1alpha1.BeforeDrain) || slices.Contains(check.When, v1alpha1.AfterRecovery)
@@ -49,13 +50,13 @@ func (r *Replacement) checkApplies(check v1alpha1.Check, moment v1alpha1.Moment)
 }
 
 func (r *Replacement) runCheck(check v1alpha1.Check, moment v1alpha1.Moment, since time.Time) *wait.Wait {
-	env, spec := r.env, r.next.Spec
+	env := r.env
 	if moment == v1alpha1.BeforeDrain {
 		since = wait.Latest(since, &metav1.MicroTime{Time: env.Safety.CheckReleased(check)})
 	}
 	call := action.RunCheck{
 		Check:   check,
-		Subject: expression.Subject{Roll: spec.Roll, Pool: spec.Pool, Zone: spec.Zone, Node: r.NodeName(), Machine: spec.Machine, Moment: string(moment)},
+		Subject: r.subject(moment),
 		Name:    "replank-" + check.Name + "-" + state.Fingerprint(r.next.Name, string(moment), fmt.Sprint(since.UnixMicro())),
 		Owner:   env.Roll.OwnerReference(),
 	}
@@ -65,10 +66,15 @@ func (r *Replacement) runCheck(check v1alpha1.Check, moment v1alpha1.Moment, sin
 	}
 	w := wait.For(reason.CheckFailing, "check %s does not hold yet", check.Name).WithAnswer(env.Queue.Ensure(call, call.Name, "the policy asks for it")).
 		Advise("Look at what it checks, or correct the check in the roll's policy.")
-	if env.Roll.Aborting && env.PoolDrain == nil {
+	if env.Roll.Aborting && env.PoolDrain == nil && r.spare() {
 		w.Remedy += fmt.Sprintf(" This extra machine runs workloads. To keep it and end the abort, run `replank resume %s --skip %s`.", env.Roll.Name, state.DisplayName(r.next))
 	}
 	return w
+}
+
+func (r *Replacement) subject(moment v1alpha1.Moment) expression.Subject {
+	spec := r.next.Spec
+	return expression.Subject{Roll: spec.Roll, Pool: spec.Pool, Zone: spec.Zone, Node: r.NodeName(), Machine: spec.Machine, Moment: string(moment)}
 }
 
 // runsAgainLater reports whether the same Job has yet to run for another node, before the whole
@@ -83,7 +89,7 @@ func (r *Replacement) runsAgainLater(check v1alpha1.Check, moment v1alpha1.Momen
 // is waiting for.
 func (r *Replacement) turnAtChecks(shared *Shared) *wait.Wait {
 	checks := r.env.Roll.Spec.Policy.Checks
-	if len(checks) == 0 || r.Dead() {
+	if len(checks) == 0 || (r.Dead() && !r.keepsDisks()) {
 		return nil
 	}
 	turn := safety.Turn{Replacement: r.next, Spare: r.spare()}

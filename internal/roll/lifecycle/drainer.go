@@ -30,7 +30,7 @@ func (d drainer) checkEvictable() (virtualMachines *wait.Wait) {
 	rules := d.env.Rules
 	// A workload with no pod on the node may have written to a hostPath there earlier. We do not
 	// check that for a spare, which was created during the roll.
-	if !d.spare() {
+	if !d.spare() && !d.keepsDisks() {
 		for _, template := range d.env.Cluster.AbsentWriters(d.node) {
 			if w := rules.Consented(template); w != nil {
 				return w
@@ -75,7 +75,7 @@ func (d drainer) askKubeVirt(pod *snapshot.Pod, fresh bool) *wait.Wait {
 // allHeldByBudgets returns a wait if every pod left on the node is known to be held by its PodDisruptionBudget,
 // and otherwise nil. Most drains are in that state most of the time, so this saves checking each pod.
 func (d drainer) allHeldByBudgets() *wait.Wait {
-	if d.node == nil || d.node.Unreachable || d.env.TargetsUnmarked {
+	if d.node == nil || d.node.Unreachable || d.env.TargetsUnmarked || d.keepsDisks() {
 		return nil
 	}
 	pod, budget := d.env.Cluster.BlockedByBudget(d.node.Name)
@@ -88,7 +88,7 @@ func (d drainer) allHeldByBudgets() *wait.Wait {
 // toEvict returns the node's workload pods, except those that came back after the cordon.
 func (d drainer) toEvict() []*snapshot.Pod {
 	since := d.cordonedSince()
-	return slices.DeleteFunc(d.remaining(snapshot.EvictFirst), func(pod *snapshot.Pod) bool { return cameBack(pod, since) })
+	return slices.DeleteFunc(d.remaining(snapshot.EvictFirst), func(pod *snapshot.Pod) bool { return d.cameBack(pod, since) })
 }
 
 // remaining returns the pods of a class that must leave before the machine is deleted.
@@ -97,7 +97,7 @@ func (d drainer) remaining(class snapshot.EvictionOrder) []*snapshot.Pod {
 	pods := make([]*snapshot.Pod, 0, len(all))
 	for _, pod := range all {
 		switch {
-		case d.env.Cluster.EvictionOrderOf(pod) != class || (cameBack(pod, since) && d.mayGoWithMachine(pod)):
+		case d.env.Cluster.EvictionOrderOf(pod) != class || (d.cameBack(pod, since) && d.mayGoWithMachine(pod)):
 		case d.node.Unreachable && class == snapshot.EvictLast:
 			// No kubelet is there to stop the daemon.
 		case d.node.Unreachable && pod.Terminating() && d.env.Clock.Passed(pod.DeleteAt):
@@ -186,9 +186,10 @@ func (d drainer) prepareEviction(pod *snapshot.Pod) (*snapshot.Budget, *wait.Wai
 const chaseTime = 2 * time.Minute
 
 // cameBack reports whether a controller's pod came to the node after it was cordoned, by
-// tolerating the drain's taints.
-func cameBack(pod *snapshot.Pod, cordoned time.Time) bool {
-	return !cordoned.IsZero() && !pod.Created.Before(cordoned) && pod.Owner.Kind != "" && placement.Tolerates(pod, marks.DrainTaints())
+// tolerating the drain's taints or, where the node stays, by naming it in its template.
+func (d drainer) cameBack(pod *snapshot.Pod, cordoned time.Time) bool {
+	return !cordoned.IsZero() && !pod.Created.Before(cordoned) && pod.Owner.Kind != "" &&
+		(placement.Tolerates(pod, marks.DrainTaints()) || (d.keepsDisks() && d.env.Cluster.TemplateNodeName(pod) != ""))
 }
 
 func (d drainer) mayGoWithMachine(pod *snapshot.Pod) bool {

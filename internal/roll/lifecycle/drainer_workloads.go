@@ -19,6 +19,9 @@ func (d drainer) placesPods() bool { return !d.Dead() && !d.env.Roll.DryRun }
 
 // plan describes the drain of this node as it would be now.
 func (d drainer) plan() placement.Drain {
+	if d.keepsDisks() {
+		return d.drains.PlanStop(d.node.Name, d.pods())
+	}
 	drain := d.drains.Plan(d.node.Name, d.pods())
 	drain.DeletedAtOnce = d.env.PoolDrain == nil
 	// A spare that is removed during the roll has to go before a better machine can come, so
@@ -70,6 +73,9 @@ func (d drainer) podsFit() *wait.Wait {
 	if !d.placesPods() {
 		return nil
 	}
+	if d.keepsDisks() {
+		return wait.First(d.drains.MayWaitForNode(d.env.Rules, d.plan()), d.env.Rules.EarlierDrainsRecover(d.next))
+	}
 	return wait.First(d.drains.Fits(d.env.Rules, d.plan()), d.env.Rules.EarlierDrainsRecover(d.next))
 }
 
@@ -100,6 +106,8 @@ func (d drainer) awaitWorkloads() *wait.Wait { return d.drains.AwaitRecovery(d.e
 // where the pods can start only after the machine is deleted.
 func (d drainer) awaitWorkloadsMoved() *wait.Wait {
 	switch {
+	case d.keepsDisks() && !d.Dead():
+		return d.drains.AwaitRecovery(d.env.Rules, d.next, awaitsNode)
 	case d.Dead() || d.status().Method == v1alpha1.DeleteFirst || d.env.Rules.Pinned(d.node.Name):
 		return nil
 	case d.env.PoolDrain != nil:
@@ -122,4 +130,10 @@ func (d drainer) spreadAwaitsDeletion(unready []*snapshot.Pod) (awaits bool) {
 		}
 	}
 	return awaits
+}
+
+// awaitsNode reports whether a workload's missing pods include one that no node can take, and that so waits
+// for the return of a stopped node.
+func awaitsNode(unready []*snapshot.Pod) bool {
+	return slices.ContainsFunc(unready, func(pod *snapshot.Pod) bool { return pod.Unschedulable != "" })
 }

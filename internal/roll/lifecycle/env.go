@@ -1,5 +1,5 @@
 // Package lifecycle takes one node through an operation, step by step: replace it, remove
-// it, or remove it together with its pool. Each step either enters the next phase or says
+// it, remove it together with its pool, or stop it in place. Each step either enters the next phase or says
 // what it waits for. Which nodes go, and when, is for package planner to say.
 //
 // A step can reach two things. Its Replacement has an Env, which holds its own roll and pool
@@ -36,6 +36,8 @@ type Env struct {
 	Rules    workload.Rules
 	Capacity Capacity
 	Probe    Probe
+	// Since is when this process began to decide.
+	Since time.Time
 	// PoolDrain is set while the whole pool is being drained, to be deleted in one call.
 	PoolDrain *PoolDrain
 	// TargetsUnmarked means that a target which has not begun is not tainted as leaving yet.
@@ -67,12 +69,14 @@ type Cluster interface {
 	NodeOf(*provider.Machine) *snapshot.Node
 	NodeByProviderID(id string) *snapshot.Node
 	Nodes() iter.Seq[*snapshot.Node]
+	Replacing(*snapshot.Node) bool
 	NodeService() (name types.NamespacedName, delay time.Duration, found bool)
 
 	Pod(types.NamespacedName) *snapshot.Pod
 	PodsOn(node string) []*snapshot.Pod
 	EvictionOrderOf(*snapshot.Pod) snapshot.EvictionOrder
 	StableName(*snapshot.Pod) snapshot.Workload
+	TemplateNodeName(*snapshot.Pod) string
 	UnreadyPods(snapshot.Workload) []*snapshot.Pod
 	AbsentWriters(*snapshot.Node) []*snapshot.Pod
 	BudgetsOf(*snapshot.Pod) []*snapshot.Budget
@@ -116,6 +120,7 @@ type Capacity interface {
 
 	// Losing one.
 	MayTakeOutOfService(*snapshot.Node, v1alpha1.Method) *wait.Wait
+	MayBeginStop(*snapshot.Node) *wait.Wait
 	RecordDrain(*snapshot.Node)
 	AtTargetSize() bool
 	Writable() *wait.Wait

@@ -35,6 +35,9 @@ func (e evacuator) prepareStop(after time.Time) *wait.Wait {
 		return w
 	}
 	e.recordMemberships()
+	if e.keepsDisks() {
+		return e.prepareStopInPlace()
+	}
 	var waits []*wait.Wait
 	for _, system := range e.systems() {
 		e.releaseIfRebuilt(system)
@@ -99,7 +102,7 @@ func (e evacuator) placeDaemon(system *snapshot.System) *wait.Wait {
 func (e evacuator) stopDaemons() *wait.Wait {
 	systems := e.systems()
 	at := slices.IndexFunc(systems, func(system *snapshot.System) bool { return system.Members[e.NodeName()].NeedsStop })
-	if at < 0 || e.Dead() {
+	if at < 0 || e.Dead() || e.keepsDisks() {
 		return nil
 	}
 	if w := e.prepareStop(e.entered()); w != nil {

@@ -26,6 +26,9 @@ func (e evacuator) timeout() time.Duration {
 		}
 		limit = max(limit, e.copyTime(system))
 	}
+	if status := e.status().InPlace; status != nil && status.HealthySince != nil {
+		limit += e.settledAt().Sub(status.HealthySince.Time)
+	}
 	if successor := e.status().Successor; successor != nil && successor.HealthySince != nil && e.env.Clock.Now().Before(successor.HealthySince.Add(roll.Settle)) {
 		limit += roll.Settle
 	}

@@ -15,6 +15,8 @@ type operation struct {
 	pointOfNoReturn v1alpha1.ReplacementPhase
 	// obsolete reports whether the operation is no longer needed, and is to be undone. It may be nil.
 	obsolete func(*Replacement) bool
+	// whileFailed runs instead of a step that has failed, until a person answers. It may be nil.
+	whileFailed func(*Replacement)
 }
 
 // A step is what is done in one phase. It returns a wait, or nil if it has entered another phase or is idle.
@@ -73,8 +75,51 @@ func removeWithPool() operation {
 	}}
 }
 
+// maintain stops a node in place for a reboot, a job or a command.
+func maintain() operation {
+	return operation{pointOfNoReturn: v1alpha1.Maintaining, obsolete: doneByOthers, whileFailed: letStorageRebuild, steps: []step{
+		{v1alpha1.Preparing, prepare},
+		{v1alpha1.Draining, drain},
+		{v1alpha1.Detaching, detach},
+		{v1alpha1.Verifying, verifyStopThen(startAction)},
+		{v1alpha1.Maintaining, awaitAction},
+		{v1alpha1.Recovering, awaitReturn},
+	}}
+}
+
+// hold stops a node in place for somebody else.
+func hold() operation {
+	return operation{pointOfNoReturn: v1alpha1.Held, whileFailed: letStorageRebuild, steps: []step{
+		{v1alpha1.Preparing, prepare},
+		{v1alpha1.Draining, drain},
+		{v1alpha1.Detaching, detach},
+		{v1alpha1.Verifying, verifyStopThen(startHold)},
+		{v1alpha1.Held, awaitRelease},
+		{v1alpha1.Recovering, awaitReturn},
+	}}
+}
+
+// holdForRemoval empties a node of its data too. Cleaning is left out if its Node is still there at the release.
+func holdForRemoval() operation {
+	return operation{pointOfNoReturn: v1alpha1.Held, steps: []step{
+		{v1alpha1.Copying, copyOff},
+		{v1alpha1.Draining, drain},
+		{v1alpha1.Detaching, detach},
+		{v1alpha1.Verifying, verifyThen(startRemovalHold)},
+		{v1alpha1.Held, awaitRelease},
+		{v1alpha1.Cleaning, clean},
+		{v1alpha1.Recovering, awaitReturn},
+	}}
+}
+
 func (e *Env) operationFor(rep *v1alpha1.NodeReplacement) operation {
 	switch {
+	case e.Roll.Kind == state.Maintenance:
+		return maintain()
+	case e.Roll.Kind == state.Hold:
+		return hold()
+	case e.Roll.Kind == state.RemovalHold:
+		return holdForRemoval()
 	case e.PoolDrain != nil:
 		return removeWithPool()
 	case e.Roll.Kind == state.Shrink:
@@ -93,6 +138,11 @@ func (op operation) index(phase v1alpha1.ReplacementPhase) int {
 // canUndo reports whether a node in this phase is still before the point of no return.
 func (op operation) canUndo(phase v1alpha1.ReplacementPhase) bool {
 	return phase != v1alpha1.Undoing && !phase.Finished() && op.index(phase) < op.index(op.pointOfNoReturn)
+}
+
+// beforeDrain is the phase that ends with the cordon.
+func (op operation) beforeDrain() v1alpha1.ReplacementPhase {
+	return op.steps[op.index(v1alpha1.Draining)-1].phase
 }
 
 // proceed enters the phase that follows the present one.

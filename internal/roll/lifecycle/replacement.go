@@ -37,6 +37,10 @@ func (e *Env) Open(rep *v1alpha1.NodeReplacement) *Replacement {
 	if r.machine == nil {
 		r.node = e.Cluster.NodeByProviderID(state.ProviderID(rep))
 	}
+	// A node that was to be removed has been, if a new Node has its name.
+	if status := rep.Status.InPlace; e.Roll.Kind == state.RemovalHold && status != nil && r.node != nil && r.node.UID != status.NodeUID {
+		r.machine, r.node = nil, nil
+	}
 	return r
 }
 
@@ -84,8 +88,14 @@ func (r *Replacement) Begin(shared *Shared, method v1alpha1.Method) {
 	if method == v1alpha1.Surge {
 		r.enter(v1alpha1.Provisioning)
 	} else {
-		r.enter(v1alpha1.Copying)
+		r.enter(r.op.beforeDrain())
 	}
+	r.claim(shared)
+}
+
+// claim records, for the rest of this decision, that the roll has the node in its present phase.
+func (r *Replacement) claim(shared *Shared) {
+	shared.Locks.TakeClaim(r.NodeName(), safety.Claim{Roll: r.env.Roll.NodeRoll, Replacement: r.next, Phase: r.phase()})
 }
 
 // MakeCanary marks the replacement as one that the others of its pool wait for.
@@ -106,6 +116,9 @@ func (r *Replacement) Finish(phase v1alpha1.ReplacementPhase) {
 	// The workloads of a canary or of a drained pool are counted again after the soak.
 	if phase == v1alpha1.Skipped || (phase == v1alpha1.Done && !status.Canary) {
 		status.Workloads, status.PodCounts = nil, nil
+	}
+	if status.InPlace != nil {
+		status.InPlace.Pods = nil
 	}
 	r.releaseDomains()
 }
@@ -157,11 +170,12 @@ func (r *Replacement) emptySpare() bool {
 		!slices.ContainsFunc(r.pods(), func(pod *snapshot.Pod) bool { return r.env.Cluster.EvictionOrderOf(pod) == snapshot.EvictFirst })
 }
 
+// pods returns the node's pods, except those that are left to stop with it in place.
 func (r *Replacement) pods() []*snapshot.Pod {
 	if r.node == nil {
 		return nil
 	}
-	return r.env.Cluster.PodsOn(r.node.Name)
+	return r.env.Rules.Leaving(r.env.Cluster.PodsOn(r.node.Name))
 }
 
 // cordonedSince is when the drain began, or zero. It has whole seconds, as pods' creation

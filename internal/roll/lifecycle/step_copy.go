@@ -20,12 +20,16 @@ func copyOff(r *Replacement, shared *Shared) *wait.Wait {
 	if w := r.settleSuccessor(); w != nil {
 		return w
 	}
-	pods := r.drainer(shared)
 	copying := r.evacuator(shared).prepareStop(time.Time{})
-	evictable := pods.checkEvictable()
+	evictable := r.drainer(shared).checkEvictable()
 	if w := wait.First(copying, evictable); w != nil {
 		return wait.First(r.roomAwaitsWindow(shared, w), w)
 	}
+	return r.cordon(shared)
+}
+
+// cordon starts the drain of a node that storage can do without.
+func (r *Replacement) cordon(shared *Shared) *wait.Wait {
 	if w := r.mayCordon(shared); w != nil {
 		// The nodes that this one waits for may need its failure domain.
 		r.releaseUnusedDomains()
@@ -44,11 +48,13 @@ func copyOff(r *Replacement, shared *Shared) *wait.Wait {
 	if r.status().Method == v1alpha1.DeleteFirst {
 		shared.Room.DrainFirst(r.NodeName())
 	}
+	pods := r.drainer(shared)
 	pods.reserveRoom()
 	pods.recordWorkloads(r.pods())
 	status := r.edit()
 	status.DeregisteredAt, status.Dead = nil, r.Dead()
 	r.proceed()
+	r.claim(shared)
 	return nil
 }
 

@@ -18,7 +18,7 @@ const defaultDeregistration = time.Minute
 // drain evicts the workloads' pods.
 func drain(r *Replacement, shared *Shared) *wait.Wait {
 	if r.missedItsStart() {
-		r.enter(v1alpha1.Copying)
+		r.enter(r.op.beforeDrain())
 		return nil
 	}
 	successor := r.settleSuccessor()

@@ -111,7 +111,7 @@ func (r *Replacement) describeSuccessor(row snapshot.Row) {
 // old node until its data begins to move, so a user can ask for a successor with fewer disks by
 // taking one out of use there.
 func (r *Replacement) recordNeededDisks() {
-	if !r.op.canUndo(r.phase()) {
+	if !r.op.canUndo(r.phase()) || r.env.Roll.Spec.InPlace != nil {
 		return
 	}
 	for _, system := range r.systems() {

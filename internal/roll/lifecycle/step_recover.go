@@ -39,7 +39,7 @@ func clean(r *Replacement, _ *Shared) *wait.Wait {
 				WithFailure(env.Queue.Ensure(action.DeleteClaim{Claim: claim}, "", "its disk is gone, and the policy consents"))
 		}
 	}
-	if r.skipsStorage() {
+	if r.skipsStorage() && r.marksGone() == nil {
 		r.Finish(v1alpha1.Done)
 		return nil
 	}

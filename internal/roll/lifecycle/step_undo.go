@@ -11,23 +11,19 @@ import (
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/safety"
 	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
 	"github.com/replank/replank/internal/storage"
 )
 
 // undo gives the node back as we found it. The planner removes our marks from a node in this
 // phase, so here we only wait for that.
-func undo(r *Replacement) *wait.Wait {
-	if node := r.ownNode(); r.machine == nil && node != nil && node.Ready && node.Marks.Ours != 0 {
-		// The planner reaches only the nodes of machines that the cloud lists.
-		return wait.For(reason.Unmarking, "removing replank's taints and annotations from node %s", node.Name).
-			WithFailure(r.env.Queue.Ensure(action.Mark{Node: node.Name, UID: node.UID}, "", "the node stays"))
-	}
-	if r.machine != nil && r.node != nil && r.node.Marks.Ours.Has(marks.Cordon) {
-		return wait.For(reason.Uncordoning, "uncordoning the node").WithFailure(r.lastMark().Err)
-	}
-	if r.cordonOnItsWay() {
-		return wait.For(reason.Uncordoning, "waiting for an earlier cordon of the node to land, in order to take it back")
+func undo(r *Replacement, shared *Shared) *wait.Wait {
+	// The marks on a node that another roll has are that roll's.
+	if _, taken := shared.Locks.ClaimedByOther(r.NodeName(), r.env.Roll.NodeRoll); !taken {
+		if w := r.unmarked(); w != nil {
+			return w
+		}
 	}
 	if !r.skipsStorage() {
 		for _, s := range r.status().Storage {
@@ -39,6 +35,24 @@ func undo(r *Replacement) *wait.Wait {
 	r.Finish(v1alpha1.Skipped)
 	status := r.edit()
 	status.Successor, status.Canary = nil, false
+	return nil
+}
+
+func (r *Replacement) unmarked() *wait.Wait {
+	if r.env.Roll.Spec.InPlace != nil {
+		return r.marksGone()
+	}
+	if node := r.ownNode(); r.machine == nil && node != nil && node.Ready && node.Marks.Ours != 0 {
+		// The planner reaches only the nodes of machines that the cloud lists.
+		return wait.For(reason.Unmarking, "removing replank's taints and annotations from node %s", node.Name).
+			WithFailure(r.env.Queue.Ensure(action.Mark{Node: node.Name, UID: node.UID}, "", "the node stays"))
+	}
+	if r.machine != nil && r.node != nil && r.node.Marks.Ours.Has(marks.Cordon) {
+		return wait.For(reason.Uncordoning, "uncordoning the node").WithFailure(r.lastMark().Err)
+	}
+	if r.cordonOnItsWay() {
+		return wait.For(reason.Uncordoning, "waiting for an earlier cordon of the node to land, in order to take it back")
+	}
 	return nil
 }
 
@@ -77,7 +91,7 @@ func (r *Replacement) restoreStorage(s v1alpha1.StorageStatus) *wait.Wait {
 			restoring.Message += ": " + member.HandoverWait
 		}
 		return restoring.WithFailure(r.callStorage(system, action.Restore, "the node stays"))
-	case s.Offline != nil && !r.Dead():
+	case s.Offline != nil && !r.Dead() && !r.givenUpOn():
 		return r.ownCopiesBack(system)
 	}
 	return nil
@@ -96,4 +110,11 @@ func (r *Replacement) ownCopiesBack(system *snapshot.System) *wait.Wait {
 		}
 	}
 	return nil
+}
+
+// givenUpOn reports whether a person has given up on a node that was stopped in place, and has not come back
+// as it should. Its copies may never return.
+func (r *Replacement) givenUpOn() bool {
+	failed := r.answeredSince(&metav1.MicroTime{Time: r.cordonedSince()})
+	return r.env.Roll.Spec.InPlace != nil && (r.node == nil || !r.node.Ready || (failed && state.Reached(r.next, v1alpha1.Recovering)) || r.answeredSince(&metav1.MicroTime{Time: r.entered()}))
 }

@@ -4,6 +4,7 @@
 package placement
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -17,6 +18,17 @@ import (
 // Rejects says why the node's labels or taints keep the pod off. It returns "" if they do not.
 func Rejects(node *snapshot.Node, pod *snapshot.Pod) string {
 	return admits(node, pod, newNodeSelector(pod))
+}
+
+// Tied reports whether the pod's template, selectors or volumes allow no node but its own.
+func Tied(s *snapshot.Snapshot, pod *snapshot.Pod) bool {
+	selects, volumes := newNodeSelector(pod), s.VolumesOf(pod)
+	for node := range s.Nodes() {
+		if node.Name != pod.Node && selects(node) && !slices.ContainsFunc(volumes, func(v *snapshot.Volume) bool { return !Reaches(node, v) }) {
+			return s.TemplateNodeName(pod) != ""
+		}
+	}
+	return true
 }
 
 func admits(node *snapshot.Node, pod *snapshot.Pod, selects func(*snapshot.Node) bool) string {

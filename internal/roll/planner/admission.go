@@ -57,6 +57,11 @@ func (p *pool) admitTargets() *wait.Wait {
 	if targets, removals := p.InFlight(); w == nil && targets+removals == 0 {
 		w = wait.For(reason.NoRoomInLimits, "no replacement can start with a surge of %d and %d unavailable", p.Limits.UsableSurge(), p.Limits.MaxUnavailable).
 			Advise("Raise --max-surge or --max-unavailable.")
+		for _, rep := range p.Pending {
+			if claim, taken := p.shared.Locks.ClaimedByOther(state.NodeName(rep), p.roll.NodeRoll); taken {
+				return wait.First(soaking, claim.Wait(state.NodeName(rep)))
+			}
+		}
 	}
 	return wait.First(soaking, w)
 }
@@ -71,7 +76,7 @@ func (p *pool) choose(liveMayStart bool, queues *podQueues) (best int, method v1
 	for i, rep := range p.Pending {
 		node := p.Row(rep.Spec.Machine).Node
 		dead := node == nil || (!node.Ready && p.env.Safety.Dead(p.candidate(rep)))
-		if (!dead && (!liveMayStart || (node.Available() && compared >= shortlist))) || state.IsRemoval(rep) {
+		if (!dead && (!liveMayStart || (node.Available() && compared >= shortlist))) || state.IsRemoval(rep) || p.takenByOther(node) {
 			continue
 		}
 		m := methodFor(rep, node)

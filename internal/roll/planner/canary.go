@@ -17,7 +17,9 @@ import (
 // workloads are back.
 const mostExtraCanaries = 2
 
-func (p *pool) needsCanary() bool { return p.roll.Canaries > 0 && !p.Status.CanaryPassed }
+func (p *pool) needsCanary() bool {
+	return p.roll.Canaries > 0 && !p.roll.IsHold() && !p.Status.CanaryPassed
+}
 
 // judgeCanaries returns how many more live targets may begin, and the wait if that is none. It records
 // when the canaries have passed. Dead targets are not canaries and do not wait for them, since a canary's
@@ -35,6 +37,11 @@ func (p *pool) judgeCanaries() (quota int, w *wait.Wait) {
 	}) {
 		return 0, nil
 	}
+	if p.roll.Spec.InPlace != nil {
+		if w := p.stoppedNodesStayHealthy(canaries); w != nil {
+			return 0, w
+		}
+	}
 	for _, rep := range canaries {
 		if rep.Status.Successor == nil {
 			continue
@@ -46,8 +53,12 @@ func (p *pool) judgeCanaries() (quota int, w *wait.Wait) {
 	}
 	proved := p.canariesProve(canaries)
 	if until := wait.Latest(state.LastStepAt(canaries...), p.roll.Next.ActiveSince).Add(p.roll.Soak); proved && !p.env.Clock.Passed(until) {
+		where := "the new node"
+		if p.roll.Spec.InPlace != nil {
+			where = "node " + canaries[0].Spec.Node
+		}
 		return 0, wait.For(reason.Soaking, "the canary must stay healthy for %s before the rest start", p.roll.Soak).
-			Advise("Check that your workloads run well on the new node. `replank abort %s` stops here.", p.roll.Name).Ending(until)
+			Advise("Check that your workloads run well on %s. `replank abort %s` stops here.", where, p.roll.Name).Ending(until)
 	}
 	// A workload may have come back after a canary's drain, and failed since.
 	for _, rep := range canaries {
@@ -86,7 +97,7 @@ func (p *pool) canariesProve(canaries []*v1alpha1.NodeReplacement) bool {
 	hasWorkloads := func(rep *v1alpha1.NodeReplacement) bool {
 		return !state.IsRemoval(rep) && p.hasWorkloads(rep.Spec.Node)
 	}
-	if p.env.PoolDrain != nil || len(canaries) >= p.roll.Canaries+mostExtraCanaries || !slices.ContainsFunc(p.Pending, hasWorkloads) {
+	if p.env.PoolDrain != nil || p.roll.Spec.InPlace != nil || len(canaries) >= p.roll.Canaries+mostExtraCanaries || !slices.ContainsFunc(p.Pending, hasWorkloads) {
 		return true
 	}
 	if p.roll.DryRun {

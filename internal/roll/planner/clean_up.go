@@ -67,6 +67,9 @@ func (p *pool) abandonedCallsShow(left abandoned.Residue) *wait.Wait {
 		}
 	}
 	// The NodeReplacements are deleted when the clean-up ends, so a false "not found" would lose the record.
+	if p.roll.Spec.InPlace != nil {
+		return nil
+	}
 	if len(p.Cloud().Machines) == 0 {
 		if w := p.env.Safety.Believable(p.Status.Name, p.Cloud(), known, nil, p.roll.DeadAfter); w != nil {
 			return w

@@ -27,7 +27,7 @@ func (d *decider) leftovers(roll *state.Roll) (all []v1alpha1.Leftover) {
 		l := &leftoverList{pool: p.Status.Name}
 		switch {
 		case p.Absent():
-		case p.Cloud() == nil || p.Cloud().AsOf.IsZero() || p.Foreign():
+		case p.Cloud() == nil || (p.Cloud().AsOf.IsZero() && roll.Spec.InPlace == nil) || p.Foreign():
 			// This process has not read the pool yet, so the stored list stands.
 			l.items = slices.DeleteFunc(slices.Clone(roll.Status.Leftovers), func(old v1alpha1.Leftover) bool { return old.Pool != l.pool })
 		default:
@@ -89,7 +89,7 @@ func (l *leftoverList) addNodes(p *pool) {
 	var cordons, taints, evacuations, scaled []string
 	for _, row := range p.Rows() {
 		rep, node := row.Replacement, row.Node
-		if rep == nil || node == nil || row.Gone {
+		if rep == nil || node == nil || row.Gone || p.takenByOther(node) || (p.roll.Spec.InPlace != nil && rep.Status.InPlace == nil) {
 			continue
 		}
 		// A mark that is about to be set counts too, since a command prints the first halted status that it sees.
@@ -108,7 +108,11 @@ func (l *leftoverList) addNodes(p *pool) {
 	}
 	l.add(reason.CordonedNodes, len(cordons), cordons, phrase.Count(len(cordons), "cordoned node"))
 	l.add(reason.TaintedNodes, len(taints), taints, phrase.Count(len(taints), "node")+" that new pods avoid, by the taint "+v1alpha1.LeavingTaint)
-	l.add(reason.EvacuatingStorage, len(evacuations), evacuations, phrase.Count(len(evacuations), "node")+" that storage was told to evacuate")
+	if nodes := phrase.Count(len(evacuations), "node"); p.roll.Kind.KeepsDisks() {
+		l.add(reason.HoldingOffRebuilds, len(evacuations), evacuations, nodes+" whose copies storage was told not to rebuild")
+	} else {
+		l.add(reason.EvacuatingStorage, len(evacuations), evacuations, nodes+" that storage was told to evacuate")
+	}
 	l.add(reason.ScaledDeployments, len(scaled), scaled, phrase.Count(len(scaled), "Deployment")+" with one replica more")
 }
 

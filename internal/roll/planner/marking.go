@@ -25,18 +25,29 @@ func (p *pool) markNodes(finished bool) (w *wait.Wait) {
 			// Only the cordon on a pool that a migration keeps outlasts the roll.
 			want &= marks.Cordon
 		}
+		if claim := p.shared.Locks.ClaimOn(node.Name); claim.InPlace() {
+			// That roll sets all the marks while it has the node, and leaves the shield to us as it gives it back.
+			if state.Undoable(claim.Phase) || state.HandedOver(claim.Phase) {
+				continue
+			}
+			want = node.Marks.Ours&^marks.Shield | want&marks.Shield
+		}
 		call := action.Mark{Node: node.Name, UID: node.UID, Want: want}
 		if node.Marks.Satisfies(want) && (!finished || p.env.Queue.Last(call).Outcome != snapshot.Running) {
 			continue
 		}
 		if err := p.env.Queue.Ensure(call, want.String(), "the node's part in the roll changed"); err != nil && !finished {
-			w = wait.For(reason.Marking, "changing replank's taints and annotations on node %s", node.Name).WithFailure(err)
+			w = marking(node, err)
 		} else if w == nil || err != nil {
 			w = unmarking(node, err)
 		}
 	}
 	unlisted := p.unmarkUnlisted(finished)
 	return wait.First(w, unlisted)
+}
+
+func marking(node *snapshot.Node, err error) *wait.Wait {
+	return wait.For(reason.Marking, "changing replank's taints and annotations on node %s", node.Name).WithFailure(err)
 }
 
 func unmarking(node *snapshot.Node, err error) *wait.Wait {
@@ -76,7 +87,7 @@ func (p *pool) marksFor(row snapshot.Row) marks.Set {
 		return marks.Cordon
 	case (phase == v1alpha1.Pending || phase == v1alpha1.Copying) && wholePool && p.Status.CordonedAt != nil:
 		return marks.Leaving | marks.Cordon
-	case phase == v1alpha1.Pending || phase == v1alpha1.Provisioning || phase == v1alpha1.Copying:
+	case phase == v1alpha1.Pending || phase == v1alpha1.Provisioning || phase == v1alpha1.Copying || phase == v1alpha1.Preparing:
 		return marks.Leaving
 	case !state.Cordoned(phase):
 		return 0
@@ -91,7 +102,7 @@ func (p *pool) marksFor(row snapshot.Row) marks.Set {
 // aboutToBeMarked reports whether a target that has not begun is about to be tainted as leaving. One whose
 // taint cannot be set does not count, or it would hold up every drain.
 func (p *pool) aboutToBeMarked(row snapshot.Row) bool {
-	if row.Replacement == nil || row.Replacement.Status.Phase != v1alpha1.Pending || row.Gone || row.Node == nil || row.Node.Marks.Present.Has(marks.Leaving) {
+	if row.Replacement == nil || row.Replacement.Status.Phase != v1alpha1.Pending || row.Gone || row.Node == nil || row.Node.Marks.Present.Has(marks.Leaving) || p.takenByOther(row.Node) {
 		return false
 	}
 	last := p.env.Queue.Last(action.Mark{UID: row.Node.UID})

@@ -32,6 +32,8 @@ type Options struct {
 	Mine func(*v1alpha1.NodeRoll) bool
 	// CallTimeout bounds a call that changes something in the cloud. It is shorter than the Lease.
 	CallTimeout time.Duration
+	// Since is when this process began to decide.
+	Since time.Time
 	// DryRun starts a roll whatever blocks it. It is for a plan, where no action is carried out.
 	DryRun bool
 }
@@ -44,6 +46,8 @@ type Decision struct {
 
 	// Pools are the pools to keep reading, with the goal of each.
 	Pools map[string]provider.Goal
+	// ReadStorage means that storage is to be read for as long as decisions say so.
+	ReadStorage bool
 	// Stopping holds the nodes to ask storage about, since they have locked a failure domain.
 	Stopping []string
 	// StorageAfter asks for a read of storage that begins after this time.
@@ -66,9 +70,13 @@ func (d *Decision) CheckCounts() (err error) {
 // Decide returns the next steps of every unfinished roll.
 func Decide(snap *snapshot.Snapshot, now time.Time, opts Options) Decision {
 	d := newDecider(snap, now, opts)
-	for _, roll := range snap.Rolls() {
-		if !roll.Status.Phase.Finished() && d.mine(roll) {
-			d.decideRoll(d.open(roll))
+	// Holds come first. A roll would otherwise take each failure domain as it becomes free, until it ends.
+	rolls := snap.Rolls()
+	for _, holds := range []bool{true, false} {
+		for _, roll := range rolls {
+			if !roll.Status.Phase.Finished() && roll.IsHold() == holds && d.mine(roll) {
+				d.decideRoll(d.open(roll))
+			}
 		}
 	}
 	d.shared.Drains.SendEvictions()

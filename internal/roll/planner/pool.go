@@ -26,10 +26,10 @@ type pool struct {
 }
 
 func (d *decider) newPool(roll *state.Roll, status *v1alpha1.PoolStatus) *pool {
-	deps := capacity.Deps{Snapshot: d.snap, Clock: d.clock, Queue: d.queue, Writes: &d.out.Writes, Safety: d.safety, Room: d.shared.Room}
+	deps := capacity.Deps{Snapshot: d.snap, Clock: d.clock, Queue: d.queue, Writes: &d.out.Writes, Safety: d.safety, Locks: d.shared.Locks, Room: d.shared.Room}
 	p := &pool{Pool: capacity.Open(deps, roll, status), snap: d.snap, roll: roll, shared: d.shared}
 	p.env = &lifecycle.Env{
-		Cluster: d.snap, Clock: d.clock, Queue: d.queue, Safety: d.safety, Roll: roll, Capacity: p.Pool,
+		Cluster: d.snap, Clock: d.clock, Queue: d.queue, Safety: d.safety, Roll: roll, Capacity: p.Pool, Since: d.opts.Since,
 		Rules: workload.NewRules(d.snap, d.clock, roll), Probe: lifecycle.Probe{Cluster: d.snap, Queue: d.queue, Roll: roll, Pool: status},
 	}
 	d.out.accounts = append(d.out.accounts, &p.Account)
@@ -92,7 +92,7 @@ func (p *pool) close(w *wait.Wait) {
 func (p *pool) count() {
 	p.Count()
 	p.RenewWitnesses()
-	p.env.TargetsUnmarked = slices.ContainsFunc(p.Rows(), p.aboutToBeMarked)
+	p.env.TargetsUnmarked = p.roll.Spec.InPlace == nil && slices.ContainsFunc(p.Rows(), p.aboutToBeMarked)
 }
 
 func (p *pool) bindConsents() {
@@ -131,13 +131,22 @@ func (p *pool) advanceUnadmitted() {
 // it turns out dead it has to go first, and may need the very slot that another would take.
 func (p *pool) noneMayReturn() *wait.Wait {
 	for _, rep := range p.Pending {
-		if node := p.Row(rep.Spec.Machine).Node; node != nil && !node.Ready {
+		if node := p.Row(rep.Spec.Machine).Node; node != nil && !node.Ready && !p.takenByOther(node) {
 			if w := p.env.Queue.Await(p.env.Safety.Settled(p.candidate(rep))); w != nil {
 				return w
 			}
 		}
 	}
 	return nil
+}
+
+// takenByOther reports whether another roll is at work on a node, which may be nil.
+func (p *pool) takenByOther(node *snapshot.Node) bool {
+	if node == nil {
+		return false
+	}
+	_, taken := p.shared.Locks.ClaimedByOther(node.Name, p.roll.NodeRoll)
+	return taken
 }
 
 // candidate describes a replacement that has not begun to package safety.

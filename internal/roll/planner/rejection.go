@@ -104,6 +104,6 @@ func RollWriteIsOptional(w state.Write[v1alpha1.NodeRoll]) bool {
 // repeated, and none deletes anything.
 func ReplacementWriteIsOptional(roll *v1alpha1.NodeRoll, w state.Write[v1alpha1.NodeReplacement]) bool {
 	old, next := &w.Old.Status, &w.New.Status
-	return state.Aborting(roll) && !state.IsSpare(roll, w.Old) && old.Deletion == nil && len(old.Scaled) == 0 &&
+	return state.Aborting(roll) && !state.IsSpare(roll, w.Old) && old.Deletion == nil && !state.HandedOver(old.Phase) && len(old.Scaled) == 0 &&
 		(next.Phase == v1alpha1.Undoing || next.Phase == v1alpha1.Skipped) && next.Failure == nil
 }

@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -27,10 +28,11 @@ func (d *decider) decideRoll(roll *state.Roll) {
 		return
 	}
 	for _, pool := range roll.Spec.AllPools() {
-		if preflight.Rival(d.snap, roll.NodeRoll, pool) == nil {
+		if roll.Spec.InPlace == nil && preflight.Rival(d.snap, roll.NodeRoll, pool) == nil {
 			d.out.Pools[pool] = snapshot.GoalFor(roll.NodeRoll, pool)
 		}
 	}
+	d.out.ReadStorage = len(d.out.Pools) > 0 || roll.Spec.InPlace != nil || d.out.ReadStorage
 	d.recordAbort(roll)
 	if next.StartedAt == nil {
 		d.start(roll)
@@ -71,6 +73,8 @@ func (d *decider) run(roll *state.Roll) {
 		finished = d.migrate(roll)
 	case state.PoolDeletion:
 		finished = d.eachPool(roll, deletePool)
+	case state.Maintenance, state.Hold, state.RemovalHold:
+		finished = d.eachPool(roll, stopInPlace)
 	case state.CleanUp:
 		// If the user deletes the NodeRoll, the clean-up stops where it is.
 		finished = roll.DeletionTimestamp != nil || d.eachPool(roll, cleanUp)
@@ -78,7 +82,7 @@ func (d *decider) run(roll *state.Roll) {
 
 	var w *wait.Wait
 	switch {
-	case finished && roll.Aborting:
+	case finished && roll.Aborting && !d.released(roll):
 		next.Phase = v1alpha1.RollAborted
 	case finished:
 		next.Phase = v1alpha1.RollSucceeded
@@ -100,6 +104,11 @@ func (d *decider) run(roll *state.Roll) {
 		w.Message = strings.TrimSuffix(w.Message, ".") + ". " + left
 	}
 	next.Wait = roll.Record(w, next.Wait)
+}
+
+// released reports whether the roll is a hold that had its node, and has seen it recover.
+func (d *decider) released(roll *state.Roll) bool {
+	return roll.IsHold() && slices.ContainsFunc(d.snap.Replacements(roll.NodeRoll), func(rep *v1alpha1.NodeReplacement) bool { return rep.Status.Phase == v1alpha1.Done })
 }
 
 // findHalt halts the roll on the first stored failure that no person has answered.
@@ -125,7 +134,7 @@ func (d *decider) proposeStatus(roll *state.Roll) {
 			continue
 		}
 		// In an abort, a machine that somebody else deleted ends as Done without having been replaced.
-		done := rep.Status.Phase == v1alpha1.Done && (rep.Status.Deletion != nil || !roll.Aborting)
+		done := rep.Status.Phase == v1alpha1.Done && (rep.Status.Deletion != nil || rep.Status.InPlace != nil || !roll.Aborting)
 		if next.Total++; done || rep.Status.Phase == v1alpha1.Drained || state.Committed(next) {
 			next.Done++
 		}
@@ -162,11 +171,13 @@ func materialPart(status *v1alpha1.NodeRollStatus) *v1alpha1.NodeRollStatus {
 }
 
 func (d *decider) setConditions(roll *state.Roll) {
-	next, phase, verb := roll.Next, roll.Next.Phase, "replaced"
-	if roll.Kind.LosesMachines() {
+	next, phase, noun, verb := roll.Next, roll.Next.Phase, "machine", "replaced"
+	if roll.Spec.InPlace != nil {
+		noun, verb = "node", "done"
+	} else if roll.Kind.LosesMachines() {
 		verb = "removed"
 	}
-	message := fmt.Sprintf("%d of %s %s", next.Done, phrase.Count(int(next.Total), "machine"), verb)
+	message := fmt.Sprintf("%d of %s %s", next.Done, phrase.Count(int(next.Total), noun), verb)
 	if next.Wait != nil {
 		message = next.Wait.Message
 	}

@@ -127,8 +127,8 @@ func block(roll *state.Roll, findings ...finding.Finding) {
 func (d *decider) firstReads(roll *state.Roll) *wait.Wait {
 	now, status, stored := d.clock.Now(), d.snap.Storage(), &roll.Status
 	for _, name := range roll.Spec.AllPools() {
-		pool := d.snap.Pool(name, snapshot.GoalFor(roll.NodeRoll, name))
-		if preflight.Rival(d.snap, roll.NodeRoll, name) == nil && (pool == nil || (pool.Err == nil && safety.Stale(pool.AsOf, now))) {
+		pool := d.snap.PoolOf(roll.NodeRoll, name)
+		if roll.Spec.InPlace == nil && preflight.Rival(d.snap, roll.NodeRoll, name) == nil && (pool == nil || (pool.Err == nil && safety.Stale(pool.AsOf, now))) {
 			return wait.For(reason.ReadingCloud, "reading pool %s from the cloud", name)
 		}
 	}

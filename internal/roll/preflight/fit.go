@@ -23,6 +23,10 @@ import (
 // the target goes. Here we can only guess what a successor is like, so the roll checks each drain
 // again against the real one.
 func (c *checker) checkFit(targets []Target) {
+	if c.roll.Kind.KeepsDisks() {
+		c.checkWaiting(targets)
+		return
+	}
 	// As in the roll, the nodes that are out of service go first.
 	var outOfService, inService []Target
 	leaving := workload.LeavingNodes(c.snap)
@@ -166,7 +170,7 @@ func (c *checker) tiedToPool(m placement.UnplaceablePod) *wait.Wait {
 // OneAtATime names a workload whose topology spread lets the targets be replaced only one at a time.
 // It is empty if there is none.
 func OneAtATime(snap *snapshot.Snapshot, kind state.Kind, targets []Target) string {
-	if kind.DrainsPool() || len(targets) < 2 {
+	if kind.DrainsPool() || kind.KeepsDisks() || len(targets) < 2 {
 		return ""
 	}
 	for _, t := range targets {

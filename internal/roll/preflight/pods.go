@@ -10,7 +10,9 @@ import (
 func (c *checker) checkPodConsents(targets []Target) {
 	var pods []*snapshot.Pod
 	for _, t := range targets {
-		pods = append(append(pods, c.snap.PodsOn(t.Name())...), c.snap.AbsentWriters(t.Node)...)
+		if pods = append(pods, c.rules.Leaving(c.snap.PodsOn(t.Name()))...); !c.roll.Kind.KeepsDisks() {
+			pods = append(pods, c.snap.AbsentWriters(t.Node)...)
+		}
 	}
 	blockers, consents := c.rules.MissingConsents(pods)
 	c.add(blockers...)
@@ -19,7 +21,7 @@ func (c *checker) checkPodConsents(targets []Target) {
 
 // checkPods finds what would hold up the drain of a node.
 func (c *checker) checkPods(node string) {
-	for _, pod := range c.snap.PodsOn(node) {
+	for _, pod := range c.rules.Leaving(c.snap.PodsOn(node)) {
 		class := c.snap.EvictionOrderOf(pod)
 		if class == snapshot.NotEvicted {
 			continue

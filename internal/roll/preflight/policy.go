@@ -44,10 +44,14 @@ func (c *checker) checkOverrides(targets []Target) {
 			c.warn(wait.For(reason.UnusedOverride, "--allow-pod names %s, and there is no such pod", name))
 		}
 	}
-	for _, entry := range overrides.AcceptDataLoss {
+	flag := "--accept-data-loss"
+	if c.roll.Kind.KeepsDisks() {
+		flag = "--accept-outage"
+	}
+	for _, entry := range c.roll.Spec.NodeConsents() {
 		name, _, _ := strings.Cut(entry, "@")
 		if !slices.ContainsFunc(targets, func(t Target) bool { return t.Name() == name || t.Machine.ID == name }) {
-			c.warn(wait.For(reason.UnusedOverride, "--accept-data-loss names %s, which is no target of this roll", cmp.Or(name, `""`)))
+			c.warn(wait.For(reason.UnusedOverride, "%s names %s, which is no target of this roll", flag, cmp.Or(name, `""`)))
 		}
 	}
 	if len(c.roll.Spec.Policy.Consents) == 0 {

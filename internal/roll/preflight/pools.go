@@ -29,7 +29,10 @@ const maxKubeletLag = 3
 func (c *checker) checkPool(pool *snapshot.Pool, targets []Target) {
 	surges := c.surges(targets[0])
 	switch c.roll.Kind {
-	case state.Shrink, state.PoolDeletion:
+	case state.Maintenance, state.Hold:
+		c.checkStops(pool, targets)
+		return
+	case state.Shrink, state.PoolDeletion, state.RemovalHold:
 		c.checkShrink(pool, targets)
 	case state.Rolling:
 		if c.checkLimits(pool, targets); surges {
@@ -90,7 +93,7 @@ func (c *checker) checkLimits(pool *snapshot.Pool, targets []Target) {
 	}
 	var unavailable []string
 	for _, t := range c.liveMachines(targets[0].Pool) {
-		if !isTarget.Has(t.Machine.ID) && !t.Node.Available() {
+		if !isTarget.Has(t.Machine.ID) && !t.Node.Available() && !c.locks.ClaimOn(t.Name()).InPlace() {
 			unavailable = append(unavailable, t.Name())
 		}
 	}
@@ -109,7 +112,7 @@ func (c *checker) checkShrink(pool *snapshot.Pool, targets []Target) {
 		c.block(c.enoughMembersStay(system, targets))
 		c.block(c.enoughNodesStay(system, targets))
 	}
-	if c.roll.Kind == state.PoolDeletion {
+	if c.roll.Kind != state.Shrink {
 		return
 	}
 	if size, zones := int(c.roll.Spec.Shrink.Size), capacity.Step(pool); size%zones != 0 {
@@ -126,7 +129,10 @@ func (c *checker) checkShrink(pool *snapshot.Pool, targets []Target) {
 func (c *checker) checkMachine(t Target) {
 	m := c.candidate(t)
 	c.block(c.safety.NotControlPlane(m))
+	claim, taken := c.locks.ClaimedByOther(m.Name, c.roll.NodeRoll)
 	switch unsettled := c.safety.Settled(m); {
+	case taken:
+		c.warn(claim.Wait(m.Name))
 	case t.Node == nil:
 		c.block(c.safety.Matched(m))
 		if !t.named && t.Machine.State != provider.Failed {
@@ -136,7 +142,7 @@ func (c *checker) checkMachine(t Target) {
 	case t.Node.DoNotDisrupt && !t.named:
 		c.block(wait.For(reason.DoNotDisrupt, "node %s asks not to be disrupted (karpenter.sh/do-not-disrupt)", t.Node.Name).
 			Advise("Remove the annotation, or ask for the node by name with --node."))
-	case t.Node.BeingRemoved:
+	case t.Node.BeingRemoved && !c.roll.IsHold():
 		c.block(wait.For(reason.BeingRemoved, "an autoscaler is removing node %s", t.Node.Name).Advise("Wait until it is gone."))
 	case unsettled.Is(reason.Outage):
 		c.block(unsettled)
@@ -146,14 +152,14 @@ func (c *checker) checkMachine(t Target) {
 		c.warn(wait.For(reason.NodeDead, "node %s is dead, so it goes first, once its copies are rebuilt elsewhere", t.Node.Name))
 	case !t.Node.Ready:
 		c.warn(wait.For(reason.NodeNotReady, "node %s is NotReady. It has no workloads and no data, so it is not waited for", t.Node.Name))
-	case !t.Node.Available() && t.Node.Marks.Ours == 0:
+	case !t.Node.Available() && t.Node.Marks.Ours == 0 && !c.roll.IsHold():
 		c.warn(wait.For(reason.OutOfService, "somebody has cordoned node %s. It goes like the others, and no new node keeps that cordon", t.Node.Name))
 	}
 }
 
 func (c *checker) checkSkew(targets []Target) {
 	server, err := version.ParseGeneric(c.snap.ServerVersion)
-	if err != nil {
+	if err != nil || c.roll.Spec.InPlace != nil {
 		return
 	}
 	skew := func(kubelet string) string {

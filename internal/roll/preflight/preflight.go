@@ -130,7 +130,7 @@ func (c *checker) run() error {
 
 // pool returns the last read of one of the roll's pools, or nil.
 func (c *checker) pool(name string) *snapshot.Pool {
-	return c.snap.Pool(name, snapshot.GoalFor(c.roll.NodeRoll, name))
+	return c.snap.PoolOf(c.roll.NodeRoll, name)
 }
 
 // existingPool is pool for a migration's new pool. It is nil unless that exists and was read.
@@ -174,7 +174,9 @@ func (c *checker) checkReadable() (readable bool) {
 	readable = true
 	for _, name := range c.roll.Spec.Pools {
 		pool := c.pool(name)
-		if pool != nil && pool.Err != nil {
+		if pool != nil && pool.Err != nil && c.roll.Spec.InPlace != nil {
+			c.block(wait.For(reason.InvalidSelector, "the selector cannot be read: %v", pool.Err).Advise("Abort the roll, and start one with a selector as kubectl takes it."))
+		} else if pool != nil && pool.Err != nil {
 			c.block(wait.For(reason.CloudUnreadable, "pool %s cannot be read: %v", name, pool.Err).Advise("Check the pool's name, the roll's goal, and the cloud credentials."))
 		}
 		if readable = readable && pool != nil && pool.Err == nil; readable {

@@ -20,7 +20,7 @@ import (
 
 // bindConsents binds the entries of acceptDataLoss to what is at risk on the targets that they name.
 func (c *checker) bindConsents(targets []Target) {
-	if len(c.roll.Spec.Overrides.AcceptDataLoss) == 0 {
+	if len(c.roll.Spec.NodeConsents()) == 0 {
 		return
 	}
 	asked := c.roll.CreationTimestamp
@@ -43,7 +43,7 @@ func (c *checker) consenting(t Target) safety.Candidate {
 // blockOnLoss is block for a loss that the user may accept. The plan lists all that a consent would
 // cover, so its remedy needs a code only if the bare name has been used already.
 func (c *checker) blockOnLoss(t Target, w *wait.Wait) {
-	if entries := c.roll.Spec.Overrides.AcceptDataLoss; w != nil && (slices.Contains(entries, t.Name()) || slices.Contains(entries, t.Machine.ID)) {
+	if entries := c.roll.Spec.NodeConsents(); w != nil && (slices.Contains(entries, t.Name()) || slices.Contains(entries, t.Machine.ID)) {
 		w.Remedy = dataloss.WithCode(w.Remedy, t.Machine.ID, t.Name(), c.consents.AtRisk(c.candidate(t), c.surges(t)))
 	}
 	c.block(w)
@@ -54,7 +54,11 @@ func (c *checker) checkStorage(targets []Target) {
 	for _, t := range targets {
 		m := c.consenting(t)
 		for _, loss := range m.Accepted {
-			c.warn(wait.For(reason.DataLossAccepted, "given up with node %s: %s", t.Name(), loss))
+			if m.InPlace {
+				c.warn(wait.For(reason.OutageAccepted, "accepted while node %s is down: %s", t.Name(), loss))
+			} else {
+				c.warn(wait.For(reason.DataLossAccepted, "given up with node %s: %s", t.Name(), loss))
+			}
 		}
 		c.blockOnLoss(t, c.safety.NoOrphanedCopy(m))
 	}
@@ -71,15 +75,28 @@ func (c *checker) checkStorage(targets []Target) {
 		}
 		c.add(system.Notices...)
 		members := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { _, is := system.Members[t.Name()]; return !is })
-		for _, t := range members {
-			c.checkMember(system, t, deadTarget)
-		}
 		if len(members) > 0 {
-			c.add(system.Findings...)
-			c.checkHealth(system, deadTarget)
-			c.block(c.allCanBeDrained(system, members))
+			c.checkMembers(system, members, deadTarget)
 		}
 	}
+}
+
+func (c *checker) checkMembers(system *snapshot.System, members []Target, deadTarget bool) {
+	if c.roll.Kind.KeepsDisks() {
+		for _, t := range members {
+			c.checkStoppedMember(system, t)
+		}
+		if slices.ContainsFunc(members, func(t Target) bool { return slices.Contains(c.safety.ToLock(c.candidate(t)), system) }) {
+			c.checkHealth(system, deadTarget)
+		}
+		return
+	}
+	for _, t := range members {
+		c.checkMember(system, t, deadTarget)
+	}
+	c.add(system.Findings...)
+	c.checkHealth(system, deadTarget)
+	c.block(c.allCanBeDrained(system, members))
 }
 
 // allCanBeDrained objects to deleting a pool as a whole, if storage would not let all its nodes be
@@ -116,7 +133,9 @@ func (c *checker) checkHealth(system *snapshot.System, deadTarget bool) {
 			healing = append(healing, v.Name)
 		}
 	}
-	if len(healing) > 0 {
+	if len(healing) > 0 && c.roll.Kind.KeepsDisks() {
+		c.warn(wait.For(reason.VolumeDegraded, "%s: no node with a copy is stopped until these have all their copies again: %s", system.Name, phrase.Some(healing)))
+	} else if len(healing) > 0 {
 		c.warn(wait.For(reason.VolumeDegraded, "%s: no machine is deleted until these have all their copies again: %s", system.Name, phrase.Some(healing)))
 	}
 }

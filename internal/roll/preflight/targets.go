@@ -61,6 +61,9 @@ func WhyDrained(kind state.Kind) string {
 
 func (c *checker) targets() ([]Target, error) {
 	spec := &c.roll.Spec
+	if spec.InPlace != nil {
+		return c.inPlaceTargets()
+	}
 	if c.roll.Kind == state.Shrink {
 		return c.chooseRemovals(c.pool(spec.Pools[0])), nil
 	}

@@ -6,7 +6,12 @@ import "github.com/replank/replank/api/v1alpha1"
 
 // These are declared, and explained, in the API, because the front ends act on them too.
 const (
+	ActionFailed       = v1alpha1.ReasonActionFailed
+	ActionRunning      = v1alpha1.ReasonActionRunning
+	AwaitingCommand    = v1alpha1.ReasonAwaitingCommand
 	AwaitingMachine    = v1alpha1.ReasonAwaitingMachine
+	AwaitingProof      = v1alpha1.ReasonAwaitingProof
+	AwaitingRelease    = v1alpha1.ReasonAwaitingRelease
 	AwaitingTurn       = v1alpha1.ReasonAwaitingTurn
 	CloudUnreadable    = v1alpha1.ReasonCloudUnreadable
 	CopyingData        = v1alpha1.ReasonCopyingData
@@ -16,9 +21,11 @@ const (
 	LeavingStorage     = v1alpha1.ReasonLeavingStorage
 	MachineDeleting    = v1alpha1.ReasonMachineDeleting
 	NoRoomForCopies    = v1alpha1.ReasonNoRoomForCopies
+	NodeAway           = v1alpha1.ReasonNodeAway
 	OtherDomainOffline = v1alpha1.ReasonOtherDomainOffline
 	OutsideWindow      = v1alpha1.ReasonOutsideWindow
 	QuorumAtRisk       = v1alpha1.ReasonQuorumAtRisk
+	QuorumUnknown      = v1alpha1.ReasonQuorumUnknown
 	ReadingCloud       = v1alpha1.ReasonReadingCloud
 	ReadingStorage     = v1alpha1.ReasonReadingStorage
 	RemovingNode       = v1alpha1.ReasonRemovingNode
@@ -31,7 +38,9 @@ const (
 	StorageJoining     = v1alpha1.ReasonStorageJoining
 	StorageRefuses     = v1alpha1.ReasonStorageRefuses
 	StorageUnhealthy   = v1alpha1.ReasonStorageUnhealthy
+	StorageUnjudged    = v1alpha1.ReasonStorageUnjudged
 	StorageUnreadable  = v1alpha1.ReasonStorageUnreadable
+	StorageWorsened    = v1alpha1.ReasonStorageWorsened
 	SuccessorCordoned  = v1alpha1.ReasonSuccessorCordoned
 	SuccessorFailed    = v1alpha1.ReasonSuccessorFailed
 	SuccessorJoining   = v1alpha1.ReasonSuccessorJoining
@@ -85,8 +94,10 @@ const (
 	EvictionRefused     v1alpha1.Reason = "EvictionRefused"
 	ExtraMachines       v1alpha1.Reason = "ExtraMachines"
 	GoalNotApplied      v1alpha1.Reason = "GoalNotApplied"
+	HoldingOffRebuilds  v1alpha1.Reason = "HoldingOffRebuilds"
 	HostPathData        v1alpha1.Reason = "HostPathData"
 	InvalidCheck        v1alpha1.Reason = "InvalidCheck"
+	InvalidSelector     v1alpha1.Reason = "InvalidSelector"
 	InvalidWindow       v1alpha1.Reason = "InvalidWindow"
 	JobFails            v1alpha1.Reason = "JobFails"
 	JobRestarts         v1alpha1.Reason = "JobRestarts"
@@ -97,6 +108,7 @@ const (
 	NameTaken           v1alpha1.Reason = "NameTaken"
 	NeverAllDrained     v1alpha1.Reason = "NeverAllDrained"
 	NewPool             v1alpha1.Reason = "NewPool"
+	NoBootID            v1alpha1.Reason = "NoBootID"
 	NoCapacity          v1alpha1.Reason = "NoCapacity"
 	NoNode              v1alpha1.Reason = "NoNode"
 	NoRoomInLimits      v1alpha1.Reason = "NoRoomInLimits"
@@ -110,10 +122,12 @@ const (
 	OneAtATime          v1alpha1.Reason = "OneAtATime"
 	OperatorMoves       v1alpha1.Reason = "OperatorMoves"
 	OperatorMoving      v1alpha1.Reason = "OperatorMoving"
+	OutageAccepted      v1alpha1.Reason = "OutageAccepted"
 	OutOfService        v1alpha1.Reason = "OutOfService"
 	Outage              v1alpha1.Reason = "Outage"
 	OverlappingBudgets  v1alpha1.Reason = "OverlappingBudgets"
 	Paused              v1alpha1.Reason = "Paused"
+	PodAwaitsNode       v1alpha1.Reason = "PodAwaitsNode"
 	PodFitsNowhere      v1alpha1.Reason = "PodFitsNowhere"
 	PodReturns          v1alpha1.Reason = "PodReturns"
 	PodStuckTerminating v1alpha1.Reason = "PodStuckTerminating"
@@ -124,6 +138,7 @@ const (
 	Probing             v1alpha1.Reason = "Probing"
 	ReleasingDisks      v1alpha1.Reason = "ReleasingDisks"
 	RemovingJob         v1alpha1.Reason = "RemovingJob"
+	RemovingPod         v1alpha1.Reason = "RemovingPod"
 	ReplacementsFirst   v1alpha1.Reason = "ReplacementsFirst"
 	ReplicatedClaim     v1alpha1.Reason = "ReplicatedClaim"
 	Resizing            v1alpha1.Reason = "Resizing"

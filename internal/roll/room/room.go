@@ -44,7 +44,7 @@ func NewTracker(snap *snapshot.Snapshot, locks *safety.Locks, checker *safety.Ch
 	}
 	for rep := range state.Unfinished(snap) {
 		node, status := state.NodeName(rep), &rep.Status
-		if state.Undoable(status.Phase) {
+		if state.Undoable(status.Phase) && status.Method != v1alpha1.Stop {
 			t.methods[node] = cmp.Or(status.Method, t.methods[node])
 			if status.Phase != v1alpha1.Pending && status.Phase != v1alpha1.Provisioning {
 				t.evacuating[node] = true

@@ -29,6 +29,10 @@ type Candidate struct {
 
 // Terms are the settings and the consents under which a Candidate is judged.
 type Terms struct {
+	// InPlace means that the node only stops, and returns with its disks.
+	InPlace bool
+	// QuorumChecked means that a check of the user's passes only while etcd has all its members.
+	QuorumChecked bool
 	// DeadAfter is how long the node must be NotReady to count as dead.
 	DeadAfter time.Duration
 	// Named means that the user asked for this machine by name. It can then count as dead
@@ -54,6 +58,7 @@ func NewCandidate(roll *state.Roll, name string, node *snapshot.Node, m *provide
 	spec := &roll.Spec
 	c := Candidate{Name: name, Node: node, Machine: m, Pool: pool}
 	c.DeadAfter, c.IgnoredAlarms, c.RemoteStorage = roll.DeadAfter, spec.Policy.IgnoreHealthChecks, spec.Policy.RemoteStorage
+	c.InPlace, c.QuorumChecked = roll.Kind.KeepsDisks(), spec.Policy.QuorumCheck != ""
 	if node != nil && !node.Ready && m != nil {
 		c.Named = slices.Contains(spec.Targets.Nodes, name) || slices.Contains(spec.Targets.Nodes, m.ID)
 	}

@@ -59,7 +59,7 @@ func (c *Checker) MayPassCheck(t Turn) *wait.Wait {
 
 func (t Turn) waitsFor(other *v1alpha1.NodeReplacement) bool {
 	status := &other.Status
-	lacksSuccessor := status.Phase == v1alpha1.Recovering && status.Method != "" && status.Successor == nil
+	lacksSuccessor := status.Phase == v1alpha1.Recovering && status.Method != "" && status.Method != v1alpha1.Stop && status.Successor == nil
 	switch {
 	case other.Name == t.Replacement.Name:
 		return false
@@ -69,8 +69,8 @@ func (t Turn) waitsFor(other *v1alpha1.NodeReplacement) bool {
 	}
 	// A node whose check is running holds the lock too. Otherwise we would run Jobs for
 	// nodes that then have to wait.
-	asking := status.Phase == v1alpha1.Copying && status.Wait != nil && status.Wait.Reason == reason.CheckFailing
-	return asking || (wasDrained(other) && !atRest(other))
+	asking := (status.Phase == v1alpha1.Copying || status.Phase == v1alpha1.Preparing) && status.Wait != nil && status.Wait.Reason == reason.CheckFailing
+	return asking || (state.Reached(other, v1alpha1.Draining) && !atRest(other))
 }
 
 // CheckReleased returns when the last node that passed a check was done. An earlier result of the check
@@ -81,7 +81,7 @@ func (c *Checker) CheckReleased(check v1alpha1.Check) (at time.Time) {
 			continue
 		}
 		for _, rep := range c.snap.Replacements(roll) {
-			if steps := rep.Status.Steps; atRest(rep) && wasDrained(rep) && steps[len(steps)-1].At.After(at) {
+			if steps := rep.Status.Steps; atRest(rep) && state.Reached(rep, v1alpha1.Draining) && steps[len(steps)-1].At.After(at) {
 				at = steps[len(steps)-1].At.Time
 			}
 		}
@@ -100,10 +100,6 @@ func sharedLimit(check v1alpha1.Check, roll *v1alpha1.NodeRoll) (limit int, shar
 		}
 	}
 	return limit, shared
-}
-
-func wasDrained(rep *v1alpha1.NodeReplacement) bool {
-	return slices.ContainsFunc(rep.Status.Steps, func(s v1alpha1.Step) bool { return s.Phase == v1alpha1.Draining })
 }
 
 func atRest(rep *v1alpha1.NodeReplacement) bool {

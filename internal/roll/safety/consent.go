@@ -62,6 +62,9 @@ func (m Candidate) Unjudged(system *snapshot.System) bool {
 
 // interruptsAny reports whether some volume of the system may stop serving.
 func (m Candidate) interruptsAny(system *snapshot.System) bool {
+	if m.InPlace {
+		return m.acceptsOutageIn(system)
+	}
 	return len(m.Accepted) > 0 && slices.ContainsFunc(system.VolumesOn(m.Name), func(v *storage.Volume) bool { return m.interrupts(system, v) })
 }
 

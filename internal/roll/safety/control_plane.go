@@ -28,6 +28,24 @@ func (c *Checker) NotControlPlane(m Candidate) *wait.Wait {
 	return nil
 }
 
+// ControlPlaneJudged refuses to stop a control-plane node in place unless a system reports on the cluster's
+// datastore there. That system's members then stop one at a time, and only while all are healthy.
+func (c *Checker) ControlPlaneJudged(m Candidate) *wait.Wait {
+	if !c.IsControlPlane(m.Node) || slices.ContainsFunc(c.Systems(m), func(system *snapshot.System) bool { return system.ControlPlane }) {
+		return nil
+	}
+	return wait.For(reason.QuorumUnknown, "node %s belongs to the control plane (it has %s), and nothing reports on etcd there", m.Name, c.controlPlaneSign(m.Node)).
+		Advise("Check that replank may list nodes, and the pods of kube-system.")
+}
+
+func quorumUnknown(node, why string) *wait.Wait {
+	return wait.For(reason.QuorumUnknown, "node %s belongs to the control plane, and etcd's quorum cannot be read: %s", node, why).
+		Advise("Add a check to the policy that passes only while etcd has all its members, and name it in the policy's quorumCheck.")
+}
+
+// IsControlPlane reports whether a node, which may be nil, belongs to the control plane.
+func (c *Checker) IsControlPlane(node *snapshot.Node) bool { return c.controlPlaneSign(node) != "" }
+
 // controlPlaneSign ignores the label node-role.kubernetes.io/master, which every
 // worker of IBM's OpenShift has. A true master has another of the signs too.
 func (c *Checker) controlPlaneSign(node *snapshot.Node) string {

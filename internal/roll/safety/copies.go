@@ -54,6 +54,9 @@ func (c *Checker) Degraded(system *snapshot.System) []*storage.Volume {
 	return c.scan(system, true)
 }
 
+// Short is like Degraded, but counts only the copies that are online.
+func (c *Checker) Short(system *snapshot.System) []*storage.Volume { return c.scan(system, false) }
+
 type scan struct {
 	system    string
 	countKept bool

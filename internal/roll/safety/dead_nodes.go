@@ -9,6 +9,7 @@ import (
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
 )
 
@@ -23,8 +24,9 @@ func (c *Checker) Dead(m Candidate) bool {
 
 // Settled refuses a node that is NotReady or deleted but does not count as dead yet, because
 // its pods and copies may still be serving. A node that has no workloads and no data passes.
+// So does one that is stopped in place, whose copies are judged as if it could return at any moment.
 func (c *Checker) Settled(m Candidate) *wait.Wait {
-	if m.Node != nil && m.Node.Ready {
+	if m.InPlace || (m.Node != nil && m.Node.Ready) {
 		return nil
 	}
 	moves := func(pod *snapshot.Pod) bool { return c.snap.EvictionOrderOf(pod) == snapshot.EvictFirst }
@@ -86,7 +88,7 @@ func (c *Checker) outage(where string, nodes iter.Seq[*snapshot.Node]) *wait.Wai
 	all, notReady := 0, 0
 	for node := range nodes {
 		booting := !node.Ready && !node.Unreachable && node.ReadyChanged.Sub(node.Created) < registrationTime
-		if !booting && !c.locks.deleting[node.Name] {
+		if !booting && !c.locks.deleting[node.Name] && !state.HandedOver(c.locks.claims[node.Name].Phase) {
 			all++
 			if !node.Ready {
 				notReady++

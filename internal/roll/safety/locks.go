@@ -20,6 +20,8 @@ type Locks struct {
 	deleting map[string]bool
 	// offline holds, by system and then by node, the locks on failure domains.
 	offline map[string]map[string]domainLock
+	// claims holds, by node, the roll that is at work on it.
+	claims map[string]Claim
 }
 
 type domainLock struct {
@@ -29,7 +31,7 @@ type domainLock struct {
 
 // StoredLocks reads the locks of every unfinished roll.
 func StoredLocks(snap *snapshot.Snapshot) *Locks {
-	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}}
+	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, claims: map[string]Claim{}}
 	for _, roll := range snap.Rolls() {
 		if roll.Status.Phase.Finished() {
 			continue
@@ -38,7 +40,9 @@ func StoredLocks(snap *snapshot.Snapshot) *Locks {
 		poolDeleting := migration != nil && (migration.Deletion != nil || migration.Removal != nil)
 		for _, rep := range snap.ActiveReplacements(roll) {
 			node, phase := state.NodeName(rep), rep.Status.Phase
-			if phase == v1alpha1.Deleting || phase == v1alpha1.Cleaning || (phase == v1alpha1.Drained && poolDeleting) {
+			l.readClaims(roll, rep)
+			mayBeRemoved := (phase == v1alpha1.Drained && poolDeleting) || (phase == v1alpha1.Held && !roll.Spec.KeepsDisks())
+			if phase == v1alpha1.Deleting || phase == v1alpha1.Cleaning || mayBeRemoved {
 				l.TakeDeletion(node)
 			}
 			for _, membership := range rep.Status.Storage {

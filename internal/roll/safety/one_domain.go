@@ -10,8 +10,6 @@ import (
 	"github.com/replank/replank/internal/storage"
 )
 
-const resumeTheOther = "If that node's roll is paused or halted, resume or abort it."
-
 // MayStop says whether a node may be drained now. A node whose copies would go
 // offline must hold its failure domain, and storage must have agreed since.
 func (c *Checker) MayStop(m Candidate) *wait.Wait {
@@ -28,6 +26,9 @@ func (c *Checker) MayStop(m Candidate) *wait.Wait {
 
 // MayLock says whether a node may take the failure domains that MayStop requires.
 func (c *Checker) MayLock(m Candidate) *wait.Wait {
+	if m.InPlace {
+		return c.mayLockInPlace(m)
+	}
 	if w := cmp.Or(c.NotControlPlane(m), c.Settled(m)); w != nil {
 		return w
 	}
@@ -40,8 +41,11 @@ func (c *Checker) MayLock(m Candidate) *wait.Wait {
 }
 
 // ToLock returns the systems in which stopping the node takes a copy offline. A dead
-// node has none left to take.
+// node that is to be removed has none left to take.
 func (c *Checker) ToLock(m Candidate) []*snapshot.System {
+	if m.InPlace {
+		return slices.DeleteFunc(c.Systems(m), func(system *snapshot.System) bool { return !c.stopsCopies(system, m.Name) })
+	}
 	if c.Dead(m) {
 		return nil
 	}
@@ -55,7 +59,7 @@ func (c *Checker) ToLock(m Candidate) []*snapshot.System {
 
 // Whole says whether every volume of the system has all its copies online, except those that scan leaves out.
 func (c *Checker) Whole(system *snapshot.System) *wait.Wait {
-	if short := c.scan(system, false); len(short) > 0 {
+	if short := c.Short(system); len(short) > 0 {
 		return c.ExplainShortage(system, short[0], "")
 	}
 	return nil
@@ -65,7 +69,8 @@ func (c *Checker) Whole(system *snapshot.System) *wait.Wait {
 func (c *Checker) Alone(system *snapshot.System, node, domain string) *wait.Wait {
 	for _, other := range c.locks.Offline(system.Name) {
 		if theirs := c.locks.Domain(system.Name, other); other != node && theirs != domain {
-			return wait.For(reason.OtherDomainOffline, "%s has copies offline in failure domain %s, on node %s", system.Name, theirs, other).Advise(resumeTheOther)
+			return wait.For(reason.OtherDomainOffline, "%s has copies offline in failure domain %s, on node %s", system.Name, theirs, other).
+				Advise("%s", c.locks.ClaimOn(other).remedy(other))
 		}
 	}
 	return nil
@@ -136,7 +141,8 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 		case replica.Node == m.Name:
 			here++
 		case c.locks.holds(system.Name, replica.Node):
-			return wait.For(reason.OtherDomainOffline, "%s: %s also has a copy on node %s, which goes first", system.Name, v.Name, replica.Node).Advise(resumeTheOther)
+			return wait.For(reason.OtherDomainOffline, "%s: %s also has a copy on node %s, which goes first", system.Name, v.Name, replica.Node).
+				Advise("%s", c.locks.ClaimOn(replica.Node).remedy(replica.Node))
 		case c.Online(replica):
 			elsewhere++
 		}
@@ -145,8 +151,15 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 	if online, _ := c.Copies(v, ""); here+elsewhere < v.Want && (online > 0 || !m.GivesUp(system, v)) {
 		return c.ExplainShortage(system, v, "")
 	}
-	if elsewhere < v.Quorum && !m.interrupts(system, v) {
+	switch {
+	case elsewhere >= v.Quorum || m.interrupts(system, v):
+		return nil
+	case !m.InPlace:
 		return ExplainNoQuorum(system, v, m.Name, elsewhere)
+	case !NeedsNode(v, m.Name):
+		return c.ExplainShortage(system, v, m.Name)
+	case !v.Unused:
+		return ExplainOutage(system, v, m.Name)
 	}
 	return nil
 }

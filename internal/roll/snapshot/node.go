@@ -4,6 +4,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +29,8 @@ type Node struct {
 	ProviderID string
 	IP         string
 	Kubelet    string
+	OSImage    string
+	BootID     string
 	Created    time.Time
 
 	Ready bool
@@ -57,6 +60,8 @@ func NewNode(node *corev1.Node) *Node {
 		ResourceVersion: node.ResourceVersion,
 		ProviderID:      provider.CanonicalID(node.Spec.ProviderID),
 		Kubelet:         node.Status.NodeInfo.KubeletVersion,
+		OSImage:         node.Status.NodeInfo.OSImage,
+		BootID:          node.Status.NodeInfo.BootID,
 		Created:         node.CreationTimestamp.Time,
 		Marks:           marks.Read(node),
 		DoNotDisrupt:    node.Annotations[doNotDisrupt] == "true",
@@ -87,6 +92,20 @@ func (n *Node) Available() bool {
 	return n != nil && n.Ready && !n.Marks.Present.Has(marks.Cordon) && !n.BeingRemoved
 }
 
+// Runs reports whether the node's kubelet or operating system has a version. The version may leave out the
+// leading v and trailing parts, and may have - for +, as image tags do.
+func (n *Node) Runs(version string) bool {
+	plain := func(v string) string {
+		return strings.ReplaceAll(strings.TrimPrefix(strings.Trim(v, "()"), "v"), "+", "-")
+	}
+	return slices.ContainsFunc(append(strings.Fields(n.OSImage), n.Kubelet), func(has string) bool {
+		rest, found := strings.CutPrefix(plain(has), plain(version))
+		// A release candidate is not the release.
+		early := slices.ContainsFunc([]string{"-alpha", "-beta", "-rc"}, func(mark string) bool { return strings.HasPrefix(rest, mark) })
+		return found && !early && (rest == "" || rest[0] == '.' || rest[0] == '-')
+	})
+}
+
 // ForSelectors returns a Kubernetes Node with only the name and labels, which node selectors match on.
 func (n *Node) ForSelectors() *corev1.Node {
 	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}
@@ -98,13 +117,17 @@ func (s *Snapshot) PutNode(n *Node) {
 	case old == nil:
 	case older(n.ResourceVersion, old.ResourceVersion):
 		return
-	case old == s.nodesByProvider[n.ProviderID]:
+	case old == s.nodesByProvider[n.ProviderID], n.ProviderID == "" && old.ProviderID == "":
+		if len(s.nodePools) > 0 && !maps.Equal(old.Labels, n.Labels) {
+			clear(s.nodePools)
+		}
 		*old = *n
 		return
 	default:
 		s.DeleteNode(old.Name, old.UID)
 	}
 	clear(s.machineTables)
+	clear(s.nodePools)
 	s.nodes[n.Name] = n
 	if n.ProviderID != "" {
 		s.nodesByProvider[n.ProviderID] = n
@@ -118,6 +141,7 @@ func (s *Snapshot) DeleteNode(name string, uid types.UID) {
 		return
 	}
 	clear(s.machineTables)
+	clear(s.nodePools)
 	delete(s.nodes, name)
 	if s.nodesByProvider[n.ProviderID] == n {
 		delete(s.nodesByProvider, n.ProviderID)
@@ -135,11 +159,14 @@ func (s *Snapshot) Nodes() iter.Seq[*Node] { return maps.Values(s.nodes) }
 // NodeByProviderID returns the node with that canonical provider id, or nil.
 func (s *Snapshot) NodeByProviderID(id string) *Node { return s.nodesByProvider[id] }
 
-// NodeOf returns the node that runs on a machine, or nil. Only the provider id
+// NodeOf returns the node that runs on a machine, or nil. For a cloud's machine, only the provider id
 // ties the two together.
 func (s *Snapshot) NodeOf(m *provider.Machine) *Node {
-	if m == nil {
+	switch {
+	case m == nil:
 		return nil
+	case m.Node != "":
+		return s.nodes[m.Node]
 	}
 	return s.nodesByProvider[m.ProviderID]
 }

@@ -24,7 +24,7 @@ const (
 // that they share few CPU cache lines.
 type Pod struct {
 	Pending, Ready, Finished, Mirror bool
-	// IsCheck is set on the pod of a check or a probe, which replank runs again if it is lost.
+	// IsCheck is set on a pod that replank runs itself: that of a check, a probe or a task on a node.
 	IsCheck bool
 	// WantsEviction is set on a DaemonSet pod that asks to be stopped gracefully.
 	WantsEviction bool
@@ -57,6 +57,11 @@ type Pod struct {
 	PVCs, ephemeralPVCs []string
 	Operator            Operator
 	server              *fileServer
+	// Run identifies the containers that run now. It changes when one of them restarts.
+	Run uint64
+	// Task is set on the pod of a reboot or a job.
+	Task *Task
+
 	// Unschedulable is the scheduler's reason for not placing the pod.
 	Unschedulable string
 
@@ -120,7 +125,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		DeleteAt:       ptr.Deref(pod.DeletionTimestamp, metav1.Time{}).Time,
 		Pending:        pod.Status.Phase == corev1.PodPending,
 		Finished:       finished(pod),
-		IsCheck:        pod.Labels[v1alpha1.CheckLabel] != "",
+		IsCheck:        pod.Labels[v1alpha1.CheckLabel] != "" || pod.Labels[v1alpha1.TaskLabel] != "",
 		WantsEviction:  pod.Annotations[enableDaemonSetEviction] == "true",
 		Expendable:     ptr.Deref(pod.Spec.Priority, 0) < 0,
 		HasFinalizers:  len(pod.Finalizers) > 0,
@@ -151,6 +156,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		p.Requests = append(p.Requests, Request{Name: name, Milli: quantity.MilliValue()})
 	}
 	slices.SortFunc(p.Requests, func(a, b Request) int { return cmp.Compare(a.Name, b.Name) })
+	p.Run, p.Task = runOf(pod), newTask(pod)
 	p.readProtection(pod)
 	p.readVolumes(pod)
 	p.readPlacement(pod)

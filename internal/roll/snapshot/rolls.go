@@ -17,6 +17,7 @@ func (s *Snapshot) putRoll(roll *v1alpha1.NodeRoll) {
 func (s *Snapshot) deleteRoll(roll *v1alpha1.NodeRoll) {
 	if old := s.rolls[roll.Name]; old != nil && old.UID == roll.UID {
 		delete(s.rolls, roll.Name)
+		delete(s.nodePools, roll.UID)
 		clear(s.machineTables)
 	}
 }

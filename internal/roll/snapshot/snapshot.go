@@ -73,6 +73,7 @@ type Snapshot struct {
 	// These caches are filled on demand, and dropped when they go out of date. generation changes with
 	// everything that may change the eviction queue of any node.
 	machineTables  map[machineTableKey]*MachineTable
+	nodePools      map[types.UID]*Pool
 	evictionQueues map[string]evictionQueue
 	generation     int
 }
@@ -110,6 +111,7 @@ func New() *Snapshot {
 		pools:             map[string]*Pool{},
 		attempts:          map[Key]Attempt{},
 		machineTables:     map[machineTableKey]*MachineTable{},
+		nodePools:         map[types.UID]*Pool{},
 		evictionQueues:    map[string]evictionQueue{},
 	}
 }

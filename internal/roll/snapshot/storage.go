@@ -57,14 +57,14 @@ func (s *Storage) System(name string) *System {
 
 // Owns reports whether the pod is one of a storage system's own.
 func (s *Storage) Owns(p *Pod) bool {
-	for _, system := range s.Systems {
-		for _, selector := range system.Pods {
-			if selector.Namespace == p.Namespace && labels.ValidatedSetSelector(selector.Labels).Matches(labels.Set(p.Labels)) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Systems, func(system *System) bool { return system.Owns(p) })
+}
+
+// Owns reports whether the pod is one of this system's own.
+func (s *System) Owns(p *Pod) bool {
+	return slices.ContainsFunc(s.Pods, func(selector storage.PodSelector) bool {
+		return selector.Namespace == p.Namespace && labels.ValidatedSetSelector(selector.Labels).Matches(labels.Set(p.Labels))
+	})
 }
 
 // PutStorage records a read of storage that began at asOf.

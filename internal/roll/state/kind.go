@@ -19,6 +19,12 @@ const (
 	PoolDeletion
 	// CleanUp undoes what abandoned rolls left behind.
 	CleanUp
+	// Maintenance stops each node in place, for a reboot or another action.
+	Maintenance
+	// Hold stops a node in place for somebody else.
+	Hold
+	// RemovalHold empties a node of its pods and its data for somebody else.
+	RemovalHold
 )
 
 // KindOf returns the kind of a roll.
@@ -26,6 +32,12 @@ func KindOf(roll *v1alpha1.NodeRoll) Kind {
 	switch spec := &roll.Spec; {
 	case roll.IsCleanUp():
 		return CleanUp
+	case roll.IsHold() && spec.InPlace.Hold.Remove:
+		return RemovalHold
+	case roll.IsHold():
+		return Hold
+	case spec.InPlace != nil:
+		return Maintenance
 	case spec.Migration != nil:
 		return Migration
 	case spec.Shrink == nil:
@@ -42,7 +54,10 @@ func (k Kind) DrainsPool() bool { return k == Migration || k == PoolDeletion }
 
 // LosesMachines reports whether the cluster ends with fewer machines, so that no new
 // node will make room for pods or replicas.
-func (k Kind) LosesMachines() bool { return k == Shrink || k == PoolDeletion }
+func (k Kind) LosesMachines() bool { return k == Shrink || k == PoolDeletion || k == RemovalHold }
+
+// KeepsDisks reports whether the roll's nodes only stop, and return with their data.
+func (k Kind) KeepsDisks() bool { return k == Maintenance || k == Hold }
 
 // PoolDeletionIntent returns the place where a roll that DrainsPool stores its intent to
 // delete that pool. The stored format has one field for both kinds, under status.migration.

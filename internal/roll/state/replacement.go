@@ -48,10 +48,10 @@ func NamedIn(list []string, rep *v1alpha1.NodeReplacement) bool {
 	})
 }
 
-// Undoable reports whether the machine's deletion cannot have been sent in this phase.
+// Undoable reports whether the machine's deletion, or its stop in place, cannot have begun in this phase.
 func Undoable(phase v1alpha1.ReplacementPhase) bool {
 	switch phase {
-	case v1alpha1.Pending, v1alpha1.Provisioning, v1alpha1.Copying, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Drained:
+	case v1alpha1.Pending, v1alpha1.Provisioning, v1alpha1.Copying, v1alpha1.Preparing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Drained:
 		return true
 	}
 	return false
@@ -63,7 +63,28 @@ func Cordoned(phase v1alpha1.ReplacementPhase) bool {
 	case v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Drained, v1alpha1.Deleting:
 		return true
 	}
-	return false
+	return HandedOver(phase)
+}
+
+// HandedOver reports whether a node of an in-place roll is in the hands of its action or its holder, and so
+// may be powered off.
+func HandedOver(phase v1alpha1.ReplacementPhase) bool {
+	return phase == v1alpha1.Maintaining || phase == v1alpha1.Held
+}
+
+// Reached reports whether the replacement has entered a phase, and has not gone back to an earlier one.
+func Reached(rep *v1alpha1.NodeReplacement, phase v1alpha1.ReplacementPhase) bool {
+	return slices.ContainsFunc(rep.Status.Steps, func(s v1alpha1.Step) bool { return s.Phase == phase })
+}
+
+// NeedsAction reports whether a node still lacks what an in-place roll is to bring about. It does not if it
+// has the expected version, or has rebooted since it asked for that.
+func NeedsAction(spec *v1alpha1.NodeRollSpec, node *snapshot.Node) bool {
+	if want := spec.InPlace.ExpectVersion; want != "" && node.Runs(want) {
+		return spec.InPlace.ExpectsReboot() && slices.Contains(spec.Targets.Nodes, node.Name)
+	}
+	return spec.Targets.All || slices.Contains(spec.Targets.Nodes, node.Name) ||
+		slices.Contains(spec.InPlace.Due, v1alpha1.DueNode{Node: node.Name, BootID: node.BootID})
 }
 
 // NeedsSuccessor reports whether the replacement has come far enough to need its new

@@ -71,13 +71,17 @@ func Open(roll *v1alpha1.NodeRoll, clock *wait.Clock) *Roll {
 func (r *Roll) Held() bool { return r.Halt != nil || (r.Spec.Paused && !AbortRequested(r.NodeRoll)) }
 
 // GivesUp reports whether a skip or an abort ends a replacement early. One whose deletion
-// may have been sent has to finish, except that a recovery which has failed can be given up.
+// may have been sent has to finish, except that a recovery or an action which has failed can be given up.
+// Aborting is how a hold is released, so there only a skip gives up the recovery.
 func (r *Roll) GivesUp(rep *v1alpha1.NodeReplacement) bool {
-	failedRecovery := rep.Status.Phase == v1alpha1.Recovering && rep.Status.Failure != nil
-	if !Undoable(rep.Status.Phase) && !failedRecovery {
+	failed := rep.Status.Failure != nil && (rep.Status.Phase == v1alpha1.Recovering || rep.Status.Phase == v1alpha1.Maintaining)
+	if !Undoable(rep.Status.Phase) && !failed {
 		return false
 	}
-	return (failedRecovery && AbortRequested(r.NodeRoll)) || (r.Aborting && !IsSpare(r.NodeRoll, rep)) || NamedIn(r.Spec.Skip, rep)
+	if failed && r.IsHold() {
+		return NamedIn(r.Spec.Skip, rep)
+	}
+	return (failed && AbortRequested(r.NodeRoll)) || (r.Aborting && !IsSpare(r.NodeRoll, rep)) || NamedIn(r.Spec.Skip, rep)
 }
 
 // OwnerReference makes Kubernetes delete an object together with the roll.

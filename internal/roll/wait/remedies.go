@@ -15,7 +15,8 @@ import (
 func Queued(why v1alpha1.Reason) bool {
 	switch why {
 	case reason.Held, reason.OtherDomainOffline, reason.ReplacementsFirst, reason.OnHold, reason.Soaking, reason.OutsideWindow,
-		reason.Deregistering, reason.AwaitingTurn, reason.NodeNotReady, reason.Outage:
+		reason.Deregistering, reason.AwaitingTurn, reason.NodeNotReady, reason.Outage,
+		reason.AwaitingCommand, reason.AwaitingRelease, reason.StorageWorsened:
 		return true
 	}
 	return false
@@ -74,6 +75,10 @@ func whereToLook(why v1alpha1.Reason) string {
 		return "look with `kubectl describe pvc` for a pod or a finalizer that holds the PersistentVolumeClaim"
 	case reason.Draining, reason.PodReturns:
 		return "look for a pod that tolerates the node's taints and returns to it"
+	case reason.RemovingPod:
+		return "look for a finalizer on the pod, or a kubelet that cannot stop it"
+	case reason.ActionRunning:
+		return "look at the output of the node's pod or command"
 	case reason.RemovingJob:
 		return "look for a finalizer on the Job"
 	case reason.AskingKubeVirt:
@@ -88,7 +93,7 @@ func whereToLook(why v1alpha1.Reason) string {
 		return "check that the storage system's pods run, and that its API answers"
 	case reason.CopyingData, reason.VolumeDegraded, reason.SpreadingCopies:
 		return "ask the storage system why its rebuild makes no progress"
-	case reason.LeavingStorage, reason.RestoringStorage:
+	case reason.LeavingStorage, reason.RestoringStorage, reason.HoldingOffRebuilds:
 		return "look at the node's state in the storage system, and at the log of its operator"
 	}
 	return ""

@@ -26,7 +26,7 @@ type Wait struct {
 	Err error
 	// Retrying means that the call is still being tried, and that the remedy says no more.
 	Retrying bool
-	// OffersDataLoss means that the remedy offers --accept-data-loss with a node's name.
+	// OffersDataLoss means that the remedy offers --accept-data-loss or --accept-outage with a node's name.
 	OffersDataLoss bool
 }
 
@@ -65,6 +65,11 @@ func (w *Wait) Advise(format string, args ...any) *Wait {
 func (w *Wait) Offering(dataLoss bool) *Wait {
 	w.OffersDataLoss = dataLoss
 	return w
+}
+
+// Behind returns the wait as the consequence of another, whose reason and remedy it takes.
+func (w *Wait) Behind(cause *Wait) *Wait {
+	return For(cause.Reason, "%s, since %s", w.Message, cause.Message).Advise("%s", cause.Remedy)
 }
 
 // Ending sets when the wait ends.

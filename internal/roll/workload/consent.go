@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/placement"
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
@@ -89,6 +90,10 @@ func (r Rules) Accepts(pod *snapshot.Pod, risk v1alpha1.Risk) bool {
 func (r Rules) acceptsCost(pod *snapshot.Pod, c cost) bool {
 	overrides := &r.roll.Spec.Overrides
 	if overrides.DeleteEmptyDirData && c.risk == v1alpha1.RiskDataLoss && c.volume.HostPath == "" {
+		return true
+	}
+	// A pod that can only return to its node finds its folders there again.
+	if c.volume.HostPath != "" && r.roll.Kind.KeepsDisks() && placement.Tied(r.snap, pod) {
 		return true
 	}
 	name := r.snap.StableName(pod)

@@ -26,6 +26,8 @@ type Drains struct {
 	wanted []Eviction
 	// scaledBy holds, by a Deployment's UID, the replacement that has it scaled up.
 	scaledBy map[types.UID]*v1alpha1.NodeReplacement
+	// starting holds, for each workload, a node whose drain begins to move it in this decision.
+	starting map[snapshot.Workload]string
 	// future and movers are worked out when they are first needed.
 	future *future
 	movers map[string][]*v1alpha1.NodeReplacement
@@ -33,7 +35,7 @@ type Drains struct {
 
 // NewDrains reads the drains in flight from the snapshot.
 func NewDrains(snap *snapshot.Snapshot, clock *wait.Clock, queue *action.Queue, writes *state.Writes) *Drains {
-	d := &Drains{snap: snap, clock: clock, queue: queue, writes: writes, scaledBy: map[types.UID]*v1alpha1.NodeReplacement{}}
+	d := &Drains{snap: snap, clock: clock, queue: queue, writes: writes, scaledBy: map[types.UID]*v1alpha1.NodeReplacement{}, starting: map[snapshot.Workload]string{}}
 	for rep := range state.Unfinished(snap) {
 		for _, scaled := range rep.Status.Scaled {
 			d.scaledBy[scaled.UID] = rep
@@ -134,7 +136,7 @@ func (d *Drains) BudgetSpares(pod *snapshot.Pod) bool {
 func (d *Drains) nodesBeingDeleted() sets.Set[string] {
 	nodes := sets.New[string]()
 	note := func(rep *v1alpha1.NodeReplacement) {
-		if phase := rep.Status.Phase; phase == v1alpha1.Drained || phase == v1alpha1.Deleting || phase == v1alpha1.Cleaning {
+		if phase := rep.Status.Phase; phase == v1alpha1.Drained || phase == v1alpha1.Deleting || phase == v1alpha1.Cleaning || state.HandedOver(phase) {
 			nodes.Insert(state.NodeName(rep))
 		}
 	}
@@ -190,7 +192,7 @@ func (d *Drains) inFlight() (reps []*v1alpha1.NodeReplacement) {
 	for _, roll := range d.snap.Rolls() {
 		for _, rep := range d.snap.ActiveReplacements(roll) {
 			switch rep.Status.Phase {
-			case v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering:
+			case v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Maintaining, v1alpha1.Held, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering:
 				reps = append(reps, rep)
 			}
 		}

@@ -33,7 +33,7 @@ type future struct {
 func LeavingNodes(snap *snapshot.Snapshot) sets.Set[string] {
 	leaving := sets.New[string]()
 	for _, roll := range snap.Rolls() {
-		if roll.Status.Phase.Finished() {
+		if roll.Status.Phase.Finished() || roll.Spec.KeepsDisks() {
 			continue
 		}
 		aborting := state.Aborting(roll)
@@ -70,7 +70,9 @@ func (d *Drains) lookAhead() *future {
 	for _, rep := range inFlight {
 		if node := state.NodeName(rep); rep.Status.Phase == v1alpha1.Draining && d.snap.Node(node) != nil {
 			drain := d.Plan(node, d.snap.PodsOn(node))
-			drain.DeletedAtOnce = true
+			if drain.DeletedAtOnce = true; rep.Status.Method == v1alpha1.Stop {
+				drain = d.PlanStop(node, d.snap.PodsOn(node))
+			}
 			f.add(drain)
 		}
 	}
@@ -152,6 +154,9 @@ func (d *Drains) Start(drain placement.Drain) {
 	f := d.lookAhead()
 	f.add(drain)
 	f.changing = drain.Node
+	for _, pod := range drain.Pods {
+		d.starting[pod.Workload] = drain.Node
+	}
 }
 
 func (r Rules) unconsented(unplaceable []placement.UnplaceablePod) []placement.UnplaceablePod {
@@ -167,6 +172,7 @@ func (r Rules) FitsNowhere(m placement.UnplaceablePod, drain placement.Drain) *w
 	case m.Cause == placement.DrainedDomain:
 		return wait.For(reason.SpreadHoldsDrain, "node %s cannot be drained: the topology spread of %s counts it until it is deleted, so the pods that leave it would stay Pending",
 			drain.Node, Describe(m.Pod.Workload)).Advise("Add nodeTaintsPolicy: Honor to that constraint, which then leaves out cordoned nodes.")
+	case r.roll.IsHold():
 	case r.roll.Kind.LosesMachines():
 		advice = "Make room for it, or keep more machines"
 	case m.Cause == placement.NoLastingNode:

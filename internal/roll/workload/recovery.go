@@ -41,7 +41,10 @@ func (d *Drains) CountNew(pods []*snapshot.Pod, recorded []string, nodeDead bool
 		counted.Ready += int32(d.snap.ReadyPods(w))
 		// Another drain may have evicted some of its pods already, and has the count from before.
 		for _, other := range d.moving()[w.String()] {
-			counted.Ready = max(counted.Ready, other.Status.PodCounts[w.String()].Ready)
+			// A pod that waits for a held node may do so for days, and is that hold's to wait for.
+			if other.Status.Phase != v1alpha1.Held {
+				counted.Ready = max(counted.Ready, other.Status.PodCounts[w.String()].Ready)
+			}
 		}
 		counts[w.String()] = counted
 	}

@@ -91,8 +91,8 @@ func (d *Drainer) postEviction(ctx context.Context, pod types.NamespacedName, op
 
 // ConfirmDrained makes a last check before a machine is deleted, since the cache may be behind. The
 // Node must still belong to the machine, be cordoned, and run only the pods in staying, none of which
-// may be protected from eviction. If name is empty, it checks that the machine has no Node.
-func (d *Drainer) ConfirmDrained(ctx context.Context, name, providerID string, staying []types.UID) error {
+// may be protected from eviction unless it is exempt. If name is empty, it checks that the machine has no Node.
+func (d *Drainer) ConfirmDrained(ctx context.Context, name, providerID string, staying []types.UID, exempt ...types.UID) error {
 	if name == "" {
 		return d.confirmNoNode(ctx, providerID)
 	}
@@ -113,6 +113,9 @@ func (d *Drainer) ConfirmDrained(ctx context.Context, name, providerID string, s
 		pod := &pods.Items[i]
 		if !slices.Contains(staying, pod.UID) {
 			return fmt.Errorf("pod %s/%s has just arrived on node %s", pod.Namespace, pod.Name, name)
+		}
+		if slices.Contains(exempt, pod.UID) {
+			continue
 		}
 		if err := d.confirmEvictable(ctx, node, pod); err != nil {
 			return err

@@ -41,7 +41,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: NodeRoll is one run of replacing machines, over one or more pools.
+        description: NodeRoll is one run of replacing machines, or of maintaining
+          them in place, over one or more pools.
         properties:
           apiVersion:
             description: |-
@@ -71,7 +72,8 @@ spec:
               acceptedLosses:
                 description: |-
                   AcceptedLosses binds entries of overrides.acceptDataLoss to the machine and the volumes that a plan
-                  showed. An entry that is not listed here is bound when the roll first sees it.
+                  showed. An entry that is not listed here is bound when the roll first sees it. If the roll keeps the
+                  disks of its nodes, the entries are those of overrides.acceptOutage.
                 items:
                   description: |-
                     AcceptedLoss binds one entry of overrides.acceptDataLoss to a machine and a list of volumes. The entry
@@ -137,6 +139,139 @@ spec:
                 x-kubernetes-validations:
                 - message: the goal of a roll cannot change
                   rule: self == oldSelf
+              inPlace:
+                description: InPlace reboots, maintains or holds the nodes instead
+                  of replacing them.
+                properties:
+                  due:
+                    description: Due lists the nodes that have asked for a reboot.
+                      They are the targets, unless spec.targets chooses.
+                    items:
+                      description: DueNode is a node that has asked for a reboot.
+                      properties:
+                        bootID:
+                          description: BootID is the boot in which the node asked.
+                            A node that has rebooted since is left alone.
+                          maxLength: 64
+                          type: string
+                        node:
+                          maxLength: 253
+                          type: string
+                      required:
+                      - bootID
+                      - node
+                      type: object
+                    maxItems: 5000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-validations:
+                    - message: the nodes of a roll cannot change; spec.skip leaves
+                        a node out
+                      rule: self == oldSelf
+                  exec:
+                    description: Exec has `replank maintain --exec` run a command
+                      for each node.
+                    properties:
+                      digest:
+                        description: Digest is the SHA-256 of the command, by which
+                          that process recognizes its roll.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                    required:
+                    - digest
+                    type: object
+                  expectReboot:
+                    description: ExpectReboot means that a node is done only once
+                      it has a new boot ID. Reboot implies it.
+                    type: boolean
+                  expectVersion:
+                    description: |-
+                      ExpectVersion means that a node is done only once its kubelet or its operating system has this
+                      version. A node that has it already is left alone.
+                    maxLength: 64
+                    pattern: ^v?[0-9][0-9A-Za-z.+_-]*$
+                    type: string
+                  hold:
+                    description: Hold keeps each node out of service until the roll
+                      is aborted. A NodeHold creates such a roll.
+                    properties:
+                      remove:
+                        description: Remove means that the node may lose its disks,
+                          so its data is moved off first.
+                        type: boolean
+                    type: object
+                    x-kubernetes-validations:
+                    - message: what a roll does to its nodes cannot change
+                      rule: self == oldSelf
+                  job:
+                    description: Job runs an image on each node, as system-upgrade-controller
+                      does.
+                    properties:
+                      args:
+                        description: Args replace the image's default arguments.
+                        items:
+                          maxLength: 16384
+                          type: string
+                        maxItems: 100
+                        type: array
+                      image:
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    required:
+                    - image
+                    type: object
+                  namespace:
+                    description: Namespace is where the pods of Reboot and Job run.
+                      The default is kube-system.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  nodes:
+                    description: Nodes narrows the selection to the nodes with these
+                      names.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 5000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                    x-kubernetes-validations:
+                    - message: the nodes of a roll cannot change; spec.skip leaves
+                        a node out
+                      rule: self == oldSelf
+                  reboot:
+                    description: Reboot reboots each node from a privileged pod.
+                    properties:
+                      image:
+                        description: Image must have sh and nsenter. The default is
+                          busybox.
+                        maxLength: 1024
+                        type: string
+                    type: object
+                  selector:
+                    description: |-
+                      Selector is a label selector, as kubectl takes it, for the nodes that the roll's limits count. An
+                      empty one selects every node.
+                    maxLength: 4096
+                    type: string
+                required:
+                - selector
+                type: object
+                x-kubernetes-validations:
+                - message: set only one of reboot, job, exec and hold
+                  rule: '[has(self.reboot), has(self.job), has(self.exec), has(self.hold)].filter(x,
+                    x).size() <= 1'
+                - message: what a roll does to its nodes cannot change
+                  rule: has(self.reboot) == has(oldSelf.reboot) && has(self.job) ==
+                    has(oldSelf.job) && has(self.exec) == has(oldSelf.exec) && has(self.hold)
+                    == has(oldSelf.hold)
+                - message: the nodes of a roll cannot change; spec.skip leaves a node
+                    out
+                  rule: self.selector == oldSelf.selector && has(self.nodes) == has(oldSelf.nodes)
+                    && has(self.due) == has(oldSelf.due)
               migration:
                 description: Migration moves all workloads to another pool, instead
                   of replacing machines one by one.
@@ -179,6 +314,15 @@ spec:
                       AcceptDataLoss names nodes that may be deleted together with the replicas that cannot be moved off
                       them. Each entry is bound once, to one machine and to the volumes that are at risk on it at that
                       time. If more volumes become at risk, replank prints another entry for them, as NODE@CODE.
+                    items:
+                      type: string
+                    maxItems: 5000
+                    type: array
+                    x-kubernetes-list-type: set
+                  acceptOutage:
+                    description: |-
+                      AcceptOutage names nodes that may be stopped in place although a volume then stops serving pods on
+                      other nodes. It gives up no data. Its entries are bound as those of AcceptDataLoss are.
                     items:
                       type: string
                     maxItems: 5000
@@ -503,7 +647,7 @@ spec:
                     description: |-
                       MaxUnavailable is how far the nodes that are Ready, schedulable and not
                       draining may fall below the starting size: a number, or a percentage
-                      rounded down. The default is 0.
+                      rounded down. The default is 0. In place it is 10%, and a percentage allows at least one node.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a number from 0, or a percentage from 0% to
@@ -530,6 +674,12 @@ spec:
                     required:
                     - storageClass
                     type: object
+                  quorumCheck:
+                    description: |-
+                      QuorumCheck names the check that passes only while etcd has all its members. It lets control-plane
+                      nodes be stopped where replank cannot read that itself.
+                    maxLength: 40
+                    type: string
                   remoteStorage:
                     description: |-
                       RemoteStorage names CSI drivers and external Ceph clusters that keep no data on the nodes. A driver
@@ -706,8 +856,15 @@ spec:
                   rule: '!has(self.replicatedClaims) || self.replicatedClaims.all(r,
                     has(self.checks) && self.checks.exists(c, c.name == r.check &&
                     ''BeforeDrain'' in c.when && ''AfterRecovery'' in c.when))'
+                - message: quorumCheck needs a check of that name, run both BeforeDrain
+                    and AfterRecovery
+                  rule: '!has(self.quorumCheck) || (has(self.checks) && self.checks.exists(c,
+                    c.name == self.quorumCheck && ''BeforeDrain'' in c.when && ''AfterRecovery''
+                    in c.when))'
               pools:
-                description: Pools names the pools to roll, as the cloud names them.
+                description: |-
+                  Pools names the pools to roll, as the cloud names them. For an in-place roll it has one name, of the
+                  user's choice.
                 items:
                   maxLength: 253
                   minLength: 1
@@ -809,6 +966,20 @@ spec:
                 && !has(self.targets.nodes) && !(has(self.targets.all) && self.targets.all)
                 && !has(self.goal.version) && !has(self.goal.image) && !has(self.goal.template)
                 && !has(self.goal.machineType) && !has(self.goal.capacity) && !has(self.goal.maxPrice))'
+            - message: a roll cannot become an in-place roll, nor the reverse
+              rule: has(self.inPlace) == has(oldSelf.inPlace)
+            - message: an in-place roll has one pool name, and no goal, migration
+                or shrink
+              rule: '!has(self.inPlace) || (size(self.pools) == 1 && !has(self.migration)
+                && !has(self.shrink) && !has(self.goal.version) && !has(self.goal.image)
+                && !has(self.goal.template) && !has(self.goal.machineType) && !has(self.goal.capacity)
+                && !has(self.goal.maxPrice))'
+            - message: inPlace needs one of reboot, job, exec and hold
+              rule: '!has(self.inPlace) || (has(self.abort) && self.abort) || has(self.inPlace.reboot)
+                || has(self.inPlace.job) || has(self.inPlace.exec) || has(self.inPlace.hold)'
+            - message: an in-place roll needs targets.all, targets.nodes or inPlace.due
+              rule: '!has(self.inPlace) || (has(self.abort) && self.abort) || has(self.inPlace.due)
+                || has(self.targets.nodes) || (has(self.targets.all) && self.targets.all)'
           status:
             description: NodeRollStatus is the progress of a roll, and the record
               of its changes to each pool.

@@ -1,0 +1,34 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/reason"
+	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/wait"
+)
+
+// behindStoppedNode returns a wait as the consequence of another node's stop in place, if it is one. It then
+// does not time out: that node has a deadline of its own, or is held for as long as its holder needs.
+func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait {
+	forCopies, forPods := w.Is(reason.VolumeDegraded), w.Is(reason.BudgetClosed) || w.Is(reason.WorkloadRecovering) || w.Is(reason.EarlierPodUnready)
+	if !forCopies && !forPods {
+		return w
+	}
+	for _, node := range shared.Locks.HandedOver() {
+		claim := shared.Locks.ClaimOn(node)
+		theirs := &claim.Replacement.Status
+		offline := func(s v1alpha1.StorageStatus) bool { return s.Offline != nil && r.membership(s.Name) >= 0 }
+		pending := func(name string) bool {
+			w := snapshot.ParseWorkload(name)
+			ours := slices.Contains(r.status().Workloads, name) || slices.ContainsFunc(r.pods(), func(pod *snapshot.Pod) bool { return pod.Workload == w })
+			return ours && slices.ContainsFunc(r.env.Cluster.UnreadyPods(w), func(pod *snapshot.Pod) bool { return pod.Unschedulable != "" })
+		}
+		// A node of the same failure domain shares no volume with this one, so it explains no missing copy.
+		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || (forPods && slices.ContainsFunc(theirs.Workloads, pending))) {
+			return w.Behind(claim.Wait(node))
+		}
+	}
+	return w
+}

@@ -1,0 +1,186 @@
+package lifecycle
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/kube/marks"
+	"github.com/replank/replank/internal/roll/action"
+	"github.com/replank/replank/internal/roll/phrase"
+	"github.com/replank/replank/internal/roll/reason"
+	"github.com/replank/replank/internal/roll/safety"
+	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/state"
+	"github.com/replank/replank/internal/roll/wait"
+)
+
+// giveBackAfter is how long storage may refuse to let a drained node stop before the node is returned to
+// service. It outlasts the moments in which a system settles after the eviction of its pods.
+const giveBackAfter = time.Minute
+
+// BeginInPlace starts the work on a node that no other roll has claimed.
+func (r *Replacement) BeginInPlace(shared *Shared) {
+	r.edit().InPlace = &v1alpha1.InPlaceStatus{NodeUID: r.node.UID, KeepCordon: r.node.Marks.Ours.Has(marks.Cordon)}
+	if r.keepsDisks() {
+		r.Begin(shared, v1alpha1.Stop)
+	} else {
+		r.Begin(shared, "")
+	}
+}
+
+func (r *Replacement) keepsDisks() bool { return r.env.Roll.Kind.KeepsDisks() }
+
+// prepare locks the node's failure domains, and has it cordoned once storage, the limits, its pods and the
+// user's checks all allow that.
+func prepare(r *Replacement, shared *Shared) *wait.Wait {
+	storage := r.evacuator(shared).prepareStop(time.Time{})
+	evictable := r.drainer(shared).checkEvictable()
+	if w := wait.First(storage, evictable); w != nil {
+		return w
+	}
+	return r.cordon(shared)
+}
+
+// doneByOthers reports whether the node has got its reboot or its version from somebody else meanwhile.
+func doneByOthers(r *Replacement) bool {
+	acted := r.status().InPlace != nil && r.status().InPlace.BootID != ""
+	return r.node != nil && !acted && !state.NeedsAction(&r.env.Roll.Spec, r.node)
+}
+
+// MayBeginInPlace says whether the node could be claimed and drained now.
+func (r *Replacement) MayBeginInPlace(shared *Shared) *wait.Wait {
+	if claim, taken := shared.Locks.ClaimedByOther(r.NodeName(), r.env.Roll.NodeRoll); taken {
+		return claim.Wait(r.NodeName())
+	}
+	if !r.keepsDisks() {
+		return nil
+	}
+	// A node that needs a consent begins, so that its own wait can record what the user is shown.
+	if w := r.env.Queue.Await(r.env.Safety.MayLock(r.evacuator(shared).candidate())); w != nil && !w.OffersDataLoss {
+		return w
+	}
+	if !r.node.Available() {
+		return nil
+	}
+	if w := r.env.Capacity.MayBeginStop(r.node); w != nil {
+		return w
+	}
+	if w := r.drainer(shared).podsFit(); w.Is(reason.AwaitingTurn) {
+		return w
+	}
+	return nil
+}
+
+// prepareStopInPlace takes the node's failure domains, in all systems or in none, and waits until safety lets
+// it stop and storage will wait for it.
+func (e evacuator) prepareStopInPlace() *wait.Wait {
+	env, m := e.env, e.candidate()
+	for _, system := range e.systems() {
+		if blockers := system.Members[m.Name].DrainBlockers; len(blockers) > 0 {
+			return wait.On(blockers[0])
+		}
+	}
+	if w := env.Queue.Await(env.Safety.MayLock(m)); w != nil {
+		return w
+	}
+	systems := env.Safety.ToLock(m)
+	if len(systems) > 0 && !state.HoldsDomain(e.status()) {
+		if w := e.mayCordon(e.shared); w != nil {
+			return w
+		}
+	}
+	for _, system := range systems {
+		member, at := system.Members[m.Name], e.membership(system.Name)
+		if member.Ready && !e.status().Storage[at].Serving {
+			e.edit().Storage[at].Serving = true
+		}
+		e.takeDomain(e.shared.Locks, system, member.Domain)
+	}
+	holdingOff := e.holdOffRebuilds()
+	return wait.First(env.Queue.Await(env.Safety.MayStop(m)), holdingOff)
+}
+
+// holdOffRebuilds has each system that would rebuild the node's copies wait for the node instead.
+func (e evacuator) holdOffRebuilds() (w *wait.Wait) {
+	for _, system := range e.env.Safety.ToLock(e.identity()) {
+		// A system that has begun to rebuild the copies of a node which is down already is left to it.
+		if system.Members[e.NodeName()].NeedsHoldOff && e.status().Storage[e.membership(system.Name)].Serving {
+			err := e.callStorage(system, action.HoldOff, "the node stops for a short while only")
+			w = wait.First(w, wait.For(reason.HoldingOffRebuilds, "telling %s not to rebuild the node's copies", system.Name).WithFailure(err))
+		}
+	}
+	return w
+}
+
+// worsenedSinceDrain reports whether a drained node has waited for a while because copies on other nodes
+// have failed. Its own may be what their volumes need, and come back only with the uncordon. A node is given
+// back only once, in case it is our own drain that storage objects to.
+func (r *Replacement) worsenedSinceDrain() bool {
+	status := r.status()
+	return r.keepsDisks() && state.Cordoned(status.Phase) && !status.InPlace.GaveBack &&
+		state.WaitsFor(status.Wait, reason.VolumeDegraded) && r.env.Clock.Passed(status.Wait.Since.Add(giveBackAfter))
+}
+
+// verifyStopThen returns the step that checks everything once more before a node is stopped in place, and then
+// runs the last part.
+func verifyStopThen(last func(*Replacement, *Shared) *wait.Wait) func(*Replacement, *Shared) *wait.Wait {
+	return func(r *Replacement, shared *Shared) *wait.Wait {
+		d, storage := r.drainer(shared), r.evacuator(shared)
+		if w := wait.First(d.awaitWorkloadsMoved(), r.cordonShows()); w != nil {
+			return w
+		}
+		if !d.empty() {
+			r.enter(v1alpha1.Detaching)
+			return nil
+		}
+		if w := storage.prepareStop(r.entered()); w != nil {
+			return w
+		}
+		if w := r.RunChecks(v1alpha1.BeforeDeletion, r.entered()); w != nil {
+			return w
+		}
+		return last(r, shared)
+	}
+}
+
+// recordBoot stores what tells the node's present boot from the next, unless an earlier try has.
+func (r *Replacement) recordBoot() {
+	status := r.edit().InPlace
+	if status.BootID != "" {
+		return
+	}
+	status.BootID, status.Pods = r.node.BootID, map[string]string{}
+	for _, pod := range r.env.Cluster.PodsOn(r.node.Name) {
+		if !pod.Finished && !pod.Terminating() && !pod.IsCheck {
+			status.Pods[lastingName(pod)] = runOf(pod)
+		}
+	}
+}
+
+// lastingName names a pod by what outlasts it on its node.
+func lastingName(pod *snapshot.Pod) string {
+	if pod.Owner.Kind == "DaemonSet" {
+		return pod.Owner.String()
+	}
+	return pod.String()
+}
+
+// runOf identifies the containers of a Ready pod. It is empty for any other.
+func runOf(pod *snapshot.Pod) string {
+	if !pod.Ready {
+		return ""
+	}
+	return strconv.FormatUint(pod.Run, 36)
+}
+
+// recordStopAnswers stores what each storage system said before the stop, for the report.
+func (e evacuator) recordStopAnswers() {
+	for _, system := range e.systems() {
+		answer := "every volume in use keeps serving without the node, over " + phrase.Count(len(system.Volumes), "volume")
+		if outages := safety.Outages(system, e.NodeName()); len(outages) > 0 {
+			answer = "an outage was accepted, for " + phrase.Count(len(outages), "volume")
+		}
+		e.edit().Storage[e.membership(system.Name)].Answer = answer
+	}
+}

@@ -1,0 +1,82 @@
+package safety
+
+import (
+	"slices"
+
+	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/reason"
+	"github.com/replank/replank/internal/roll/state"
+	"github.com/replank/replank/internal/roll/wait"
+)
+
+// A Claim is one roll's exclusive use of a node. Pools keep the rolls that change machines apart, but a hold
+// or an in-place roll may ask for any node. No claim is stored: the phase of a replacement shows it.
+type Claim struct {
+	Roll *v1alpha1.NodeRoll
+	// Replacement is the roll's work on the node, or on the machine that the node succeeds.
+	Replacement *v1alpha1.NodeReplacement
+	// Phase is empty for a successor.
+	Phase v1alpha1.ReplacementPhase
+}
+
+// InPlace reports whether the claim is that of a hold or an in-place roll.
+func (c Claim) InPlace() bool { return c.Roll != nil && c.Roll.Spec.InPlace != nil }
+
+// Wait explains that something waits for the claim on a node to end. It never times out, since the roll that
+// has the node has deadlines of its own, or is a hold.
+func (c Claim) Wait(node string) *wait.Wait {
+	if c.Roll.IsHold() {
+		return wait.For(reason.AwaitingTurn, "node %s is held", node).Advise("%s", c.remedy(node))
+	}
+	return wait.For(reason.AwaitingTurn, "roll %s is at work on node %s", c.Roll.Name, node).Advise("%s", c.remedy(node))
+}
+
+func (c Claim) remedy(node string) string {
+	if c.Roll != nil && c.Roll.IsHold() {
+		return "When the work on that node is over, run `replank release " + node + "`."
+	}
+	return "If that node's roll is paused or halted, resume or abort it."
+}
+
+func (l *Locks) readClaims(roll *v1alpha1.NodeRoll, rep *v1alpha1.NodeReplacement) {
+	status := &rep.Status
+	// A replacement that is given up before it begins has never had its node.
+	if status.Phase.Finished() || !slices.ContainsFunc(status.Steps, func(s v1alpha1.Step) bool { return s.Phase != v1alpha1.Undoing }) {
+		return
+	}
+	if status.Successor != nil {
+		l.TakeClaim(status.Successor.Node, Claim{Roll: roll, Replacement: rep})
+	}
+	// Once a machine is gone, a new one may have its node's name.
+	if gone := status.Phase == v1alpha1.Cleaning || status.Phase == v1alpha1.Recovering; !gone || roll.Spec.InPlace != nil {
+		l.TakeClaim(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: status.Phase})
+	}
+}
+
+// TakeClaim records a claim on a node, unless an in-place roll has one. Such a roll begins only on a node
+// that nobody has claimed, so it came first, and the other waits for it.
+func (l *Locks) TakeClaim(node string, claim Claim) {
+	if old := l.claims[node]; node != "" && (!old.InPlace() || old.Roll.UID == claim.Roll.UID) {
+		l.claims[node] = claim
+	}
+}
+
+// ClaimOn returns the claim on a node. Its Roll is nil if there is none.
+func (l *Locks) ClaimOn(node string) Claim { return l.claims[node] }
+
+// ClaimedByOther returns the claim on a node, and whether it keeps a roll from working on that node.
+func (l *Locks) ClaimedByOther(node string, roll *v1alpha1.NodeRoll) (Claim, bool) {
+	claim := l.claims[node]
+	return claim, claim.Roll != nil && claim.Roll.UID != roll.UID && (claim.InPlace() || roll.Spec.InPlace != nil)
+}
+
+// HandedOver returns, in order, the nodes that an action or a holder may have powered off.
+func (l *Locks) HandedOver() (nodes []string) {
+	for node, claim := range l.claims {
+		if state.HandedOver(claim.Phase) {
+			nodes = append(nodes, node)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes
+}
