@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,8 @@ func faultCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fault := session.Fault{Name: args[0]}
+			// `replank maintain --exec` sets the variable.
+			fault := session.Fault{Name: args[0], Roll: os.Getenv("REPLANK_ROLL")}
 			if len(args) == 2 {
 				fault.Target = args[1]
 			}

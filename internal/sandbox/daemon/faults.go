@@ -13,17 +13,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/replank/replank/internal/sandbox/cloud"
+	"github.com/replank/replank/internal/sandbox/cloud/none"
 	"github.com/replank/replank/internal/sandbox/fault"
 	"github.com/replank/replank/internal/sandbox/fleet"
 	"github.com/replank/replank/internal/sandbox/session"
 )
 
 const (
-	listLag   = 3 * time.Second
-	healFault = "heal"
+	listLag      = 3 * time.Second
+	healFault    = "heal"
+	rebootFault  = "reboot-node"
+	upgradeFault = "upgrade-node"
 )
 
-// CommonFaults lists the faults that every sandbox has.
+// CommonFaults lists the faults that every sandbox with a cloud has.
 func CommonFaults() []session.Fault { return describeFaults((&sandbox{}).faults()) }
 
 func describeFaults(faults []fault.Fault) []session.Fault {
@@ -35,7 +38,11 @@ func describeFaults(faults []fault.Fault) []session.Fault {
 }
 
 func (s *sandbox) faults() []fault.Fault {
-	faults := slices.Concat(s.nodeFaults(), s.provisioningFaults(), s.wireFaults(), s.podFaults())
+	faults := s.nodeFaults()
+	if s.spec.Cloud != none.Name {
+		faults = slices.Concat(faults, s.provisioningFaults(), s.wireFaults())
+	}
+	faults = append(faults, s.podFaults()...)
 	faults = append(faults, fault.Fault{
 		Name: "restart-api-server", Help: "the API server is killed, and starts again",
 		Inject: func(ctx context.Context, _ string) error { return s.plane.RestartAPIServer(ctx) },
@@ -61,6 +68,17 @@ func (s *sandbox) nodeFaults() []fault.Fault {
 		Name: "revive-node", Target: "NODE", Help: "a killed machine comes back",
 		Inject: s.onNode((*fleet.Fleet).Revive),
 	}, {
+		Name: rebootFault, Target: "NODE", Help: "the machine goes down for --boot, and comes back with its disks and a new boot id",
+		Inject: s.reboot(fleet.Requester{Kind: fleet.ByPerson}),
+	}, {
+		Name: "stay-down", Target: "NODE", Help: "the machine does not come back from its next reboot",
+		Inject: s.onNode(func(f *fleet.Fleet, serial int) error { return f.SetStaysDown(serial, true) }),
+		Heal: s.onEach(func(m fleet.Machine) bool { return m.StaysDown },
+			func(f *fleet.Fleet, serial int) error { return f.SetStaysDown(serial, false) }),
+	}, {
+		Name: "reboot-required", Target: "NODE", Help: "the machine has /var/run/reboot-required, until it reboots",
+		Inject: s.onNode((*fleet.Fleet).RequireReboot),
+	}, {
 		Name: "unhealthy-machine", Target: "NODE", Help: "the cloud calls the machine critical, while its node stays Ready",
 		Inject: s.onNode(func(f *fleet.Fleet, serial int) error { return f.SetUnhealthy(serial, true) }),
 		Heal: s.onEach(func(m fleet.Machine) bool { return m.Unhealthy && m.State == fleet.Running },
@@ -69,6 +87,10 @@ func (s *sandbox) nodeFaults() []fault.Fault {
 		Name: "delete-machine", Target: "NODE", Help: "someone else deletes the machine, and its disks",
 		Inject: s.onNode((*fleet.Fleet).DeleteByFault),
 	}}
+}
+
+func (s *sandbox) reboot(by fleet.Requester) func(context.Context, string) error {
+	return s.onNode(func(f *fleet.Fleet, serial int) error { return f.Reboot(serial, by) })
 }
 
 func (s *sandbox) podFaults() []fault.Fault {
@@ -80,6 +102,9 @@ func (s *sandbox) podFaults() []fault.Fault {
 	}
 	stuck.Inject, stuck.Heal = s.stick, func(ctx context.Context) error { s.emulated.Unstick(ctx); return nil }
 	return []fault.Fault{stuck, {
+		Name: upgradeFault, Target: "NODE", Help: "the kubelet becomes v" + cloud.Version + ", without a reboot",
+		Inject: s.onNode(func(f *fleet.Fleet, serial int) error { return f.Upgrade(serial, cloud.Version) }),
+	}, {
 		Name: "fail-jobs", Help: "pods that run to completion, as those of Jobs do, exit with an error",
 		Inject: func(ctx context.Context, _ string) error { s.emulated.FailJobs(ctx, true); return nil },
 		Heal:   func(ctx context.Context) error { s.emulated.FailJobs(ctx, false); return nil },
@@ -143,11 +168,17 @@ func (s *sandbox) inject(ctx context.Context, request session.Fault) error {
 	case f.Target == "" && request.Target != "":
 		return fmt.Errorf("fault %s takes no target, but was given %q", f.Name, request.Target)
 	}
+	if f.Name == rebootFault && request.Roll != "" {
+		f.Inject = s.reboot(fleet.Requester{Kind: fleet.ByCommand, Roll: request.Roll})
+	}
 	s.log.Info("fault", "name", f.Name, "target", request.Target)
 	if err := f.Inject(ctx, request.Target); err != nil {
 		return fmt.Errorf("fault %s: %w", f.Name, err)
 	}
-	s.faulty.Store(f.Name != healFault)
+	// Ordinary maintenance leaves nothing to heal, and so does not make the judge lenient.
+	if !slices.Contains([]string{rebootFault, upgradeFault, "reboot-required"}, f.Name) {
+		s.faulty.Store(f.Name != healFault)
+	}
 	return s.settle(ctx)
 }
 

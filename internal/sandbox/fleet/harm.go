@@ -10,7 +10,7 @@ import (
 type Witness interface {
 	// MachineDoomed is called just before a machine's disks are destroyed.
 	MachineDoomed(Machine)
-	// MachineDied is called as a machine loses power, with its disks intact.
+	// MachineDied is called as a machine loses power or goes down for a reboot, with its disks intact.
 	MachineDied(Machine)
 }
 
@@ -68,7 +68,7 @@ func (f *Fleet) Kill(serial int) error {
 
 // Revive gives a dead machine its power back.
 func (f *Fleet) Revive(serial int) error {
-	return f.change(serial, Dead, Revived, func(m *Machine) { m.State = Running })
+	return f.change(serial, Dead, Revived, (*Machine).startAgain)
 }
 
 // SetUnhealthy sets whether the cloud reports a running machine as unhealthy.

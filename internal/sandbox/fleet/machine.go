@@ -19,6 +19,8 @@ const (
 	Failed State = "failed"
 	// Dead machines lost power. Their disks are intact, and they may revive.
 	Dead State = "dead"
+	// Rebooting machines are down, and come back by themselves. Clouds show them as running.
+	Rebooting State = "rebooting"
 	// Deleting machines have stopped, and their unkept disks are destroyed.
 	Deleting State = "deleting"
 	Deleted  State = "deleted"
@@ -70,6 +72,15 @@ type Machine struct {
 	Unhealthy bool
 	// DeletedByFault is set when someone other than the roller deleted it.
 	DeletedByFault bool
+
+	// Boots counts how often it has started again, after a reboot or a power loss.
+	Boots int
+	// RebootedBy is set from the start of a reboot until the machine runs again.
+	RebootedBy Requester
+	// RebootRequired stands for the file /var/run/reboot-required, which a boot removes.
+	RebootRequired bool
+	// StaysDown is set on a machine that will not come back from a reboot.
+	StaysDown bool
 
 	RequestedAt, BootedAt time.Time
 }

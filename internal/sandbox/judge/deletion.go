@@ -13,9 +13,6 @@ import (
 	"github.com/replank/replank/internal/sandbox/kubelet"
 )
 
-// MachineDied does nothing, since the fleet's history already records the power loss.
-func (j *Judge) MachineDied(fleet.Machine) {}
-
 // MachineDoomed checks that a live machine was drained before its deletion. The judge's caches may be
 // behind the roller's, so a live read confirms each violation.
 func (j *Judge) MachineDoomed(m fleet.Machine) {
@@ -24,21 +21,10 @@ func (j *Judge) MachineDoomed(m fleet.Machine) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	var running []string
-	var staying []*corev1.Pod
-	for _, pod := range j.pods {
-		switch {
-		case pod.Spec.NodeName != m.NodeName:
-		case !j.movable(pod):
-			staying = append(staying, pod)
-		case j.stillRuns(pod):
-			running = append(running, podName(pod))
-		}
-	}
+	running, staying := j.podsOn(m.NodeName)
 	r := j.record
 	r.drained.count++
 	if len(running) > 0 {
-		slices.Sort(running)
 		r.drained.violate("%s was deleted while it ran %s", describe(m), strings.Join(running, ", "))
 	}
 	j.checkStranded(m, len(running) > 0)
@@ -48,11 +34,26 @@ func (j *Judge) MachineDoomed(m fleet.Machine) {
 	}
 }
 
+// podsOn names the pods that a drain would move and that still run on a node, and returns those that stay.
+func (j *Judge) podsOn(node string) (running []string, staying []*corev1.Pod) {
+	for _, pod := range j.pods {
+		switch {
+		case pod.Spec.NodeName != node:
+		case !j.movable(pod):
+			staying = append(staying, pod)
+		case j.stillRuns(pod):
+			running = append(running, podName(pod))
+		}
+	}
+	slices.Sort(running)
+	return running, staying
+}
+
 // movable reports whether a drain would move a pod.
 func (j *Judge) movable(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return !mirror && (owner == nil || owner.Kind != "DaemonSet") && (j.Storage == nil || !j.Storage.Owns(pod))
+	return !mirror && !kubelet.ActsOnHost(pod) && (owner == nil || owner.Kind != "DaemonSet") && (j.Storage == nil || !j.Storage.Owns(pod))
 }
 
 func (j *Judge) stillRuns(cached *corev1.Pod) bool {

@@ -1,8 +1,8 @@
 // Package judge records what happens in a sandbox, and says which guarantees
-// held. It reads the fleet and Kubernetes's own objects, never the roller's.
+// held. It reads the fleet and Kubernetes's own objects, never what the roller says.
 //
 // The roller is the tool under test: replank, or a baseline such as kubectl drain. It is blamed only
-// for its own actions, so each check is made at the moment of an eviction, a cordon or a deletion.
+// for its own actions, so each check is made at the moment of an eviction, a cordon, a reboot or a deletion.
 package judge
 
 import (
@@ -147,6 +147,8 @@ func (j *Judge) lostToFault(node string) bool {
 		case fleet.Booted, fleet.Revived:
 			lost = false
 		case fleet.Died:
+			lost = !e.Machine.InReboot() || e.Machine.RebootedBy.Kind == fleet.ByPerson
+		case fleet.StayedDown:
 			lost = true
 		case fleet.DeleteRequested:
 			lost = lost || e.Machine.DeletedByFault

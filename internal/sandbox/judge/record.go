@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/kubelet"
 	"github.com/replank/replank/internal/sandbox/verdict"
 )
 
@@ -18,9 +19,12 @@ type record struct {
 	machines   []fleet.Machine // those there at the start
 	marks      map[types.UID][]string
 	cordoned   map[types.UID]bool // nodes that somebody had cordoned at the start
+	hostPods   map[types.UID]bool // pods that acted on their machine, and were there at the start
 	requests   map[string]int
 
-	budgets, drained, detached tally
+	budgets, drained, detached   tally
+	drainedReboots, rebootedOnce tally
+	reboots                      []verdict.Reboot
 	// outages has one entry for each time that the roller took a node out of service.
 	outages []measurement
 
@@ -91,6 +95,12 @@ func (j *Judge) newRecord() *record {
 		drainBegan:   map[int]time.Time{},
 		deletedAt:    map[int]time.Time{},
 		cordoned:     map[types.UID]bool{},
+		hostPods:     map[types.UID]bool{},
+	}
+	for uid, pod := range j.pods {
+		if kubelet.ActsOnHost(pod) {
+			r.hostPods[uid] = true
+		}
 	}
 	for uid, node := range j.nodes {
 		r.marks[uid] = j.foreignMarks(node)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/kubelet"
 )
 
 // The labels and taints that a WorkerPool declares are not residue. Its controller writes as the field
@@ -23,11 +24,12 @@ const rackLabel = "topology.rook.io/rack"
 // Cluster API itself puts this taint on the nodes of outdated MachineSets, and takes it off.
 const outdatedRevisionTaint = "node.cluster.x-k8s.io/outdated-revision"
 
-// nodeResidue compares each node's foreign marks with those that it started with.
-func (j *Judge) nodeResidue() tally {
+// nodeResidue compares each node's foreign marks with those that it started with, and looks for pods that
+// were run to act on it. A held node is meant to be cordoned and marked.
+func (j *Judge) nodeResidue(held map[string]bool) tally {
 	var t tally
 	for uid, node := range j.nodes {
-		if m, ok := j.machineOf(node); !ok || m.Leaving() {
+		if m, ok := j.machineOf(node); !ok || m.Leaving() || held[node.Name] {
 			continue
 		}
 		t.count++
@@ -41,6 +43,11 @@ func (j *Judge) nodeResidue() tally {
 			if !slices.Contains(is, mark) {
 				t.violate("node %s lost %s, which was someone else's", node.Name, mark)
 			}
+		}
+	}
+	for uid, pod := range j.pods {
+		if kubelet.ActsOnHost(pod) && pod.DeletionTimestamp == nil && !j.record.hostPods[uid] && !held[pod.Spec.NodeName] {
+			t.violate("node %s was left with the pod %s", pod.Spec.NodeName, podName(pod))
 		}
 	}
 	slices.Sort(t.violations)

@@ -15,11 +15,15 @@ func (j *Judge) Verdict(ctx context.Context, terms verdict.Terms) (verdict.Verdi
 	if err := j.catchUp(ctx); err != nil {
 		return verdict.Verdict{}, err
 	}
-	workloads, err := j.workloadChecks(ctx, terms)
+	held, err := j.heldNodes(ctx)
 	if err != nil {
 		return verdict.Verdict{}, err
 	}
-	v := j.ownVerdict(terms)
+	workloads, err := j.workloadChecks(ctx, terms, len(held) > 0)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
+	v := j.ownVerdict(terms, held)
 	v.Checks = append(v.Checks, workloads...)
 	for _, client := range j.Clients {
 		checks, err := client.Checks(ctx)
@@ -39,14 +43,19 @@ func (j *Judge) Verdict(ctx context.Context, terms verdict.Terms) (verdict.Verdi
 		if err != nil {
 			return verdict.Verdict{}, fmt.Errorf("ask the storage model for its findings: %w", err)
 		}
-		residue := tally{1, findings.Residue}.check(verdict.NoResidue, "storage-residue", "storage system for leftovers")
+		leftovers := tally{1, findings.Residue}
+		if len(held) > 0 {
+			// Storage's settings and its missing copies belong to the hold, until that is released.
+			leftovers = tally{}
+		}
+		residue := leftovers.check(verdict.NoResidue, "storage-residue", "storage system for leftovers")
 		v.Checks = slices.Concat(findings.Checks, v.Checks, []verdict.Check{residue})
 	}
 	v.Passed = !v.Idle && len(v.Violations()) == 0
 	return v, nil
 }
 
-func (j *Judge) ownVerdict(terms verdict.Terms) verdict.Verdict {
+func (j *Judge) ownVerdict(terms verdict.Terms, held map[string]bool) verdict.Verdict {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	r := j.record
@@ -61,16 +70,18 @@ func (j *Judge) ownVerdict(terms verdict.Terms) verdict.Verdict {
 			r.drained.check(verdict.ExactMachine, "drained", "deletions of live machines for pods still running"),
 			r.detached.check(verdict.ExactMachine, "detached", "deletions of live machines for volumes still attached"),
 			deletes.check(verdict.Resumable, "deleted-once", "requests to delete for repeats"),
-			j.nodeResidue().check(verdict.NoResidue, "node-residue", "nodes for cordons, taints, labels and annotations"),
+			j.nodeResidue(held).check(verdict.NoResidue, "node-residue", "nodes for cordons, taints, labels, annotations and pods"),
 		},
+		r.rebootChecks(),
 	)
 	if !terms.Resized {
 		checks = append(checks, j.sizeResidue(events).check(verdict.NoResidue, "pool-size", "zones for their starting number of machines"))
 	}
 	facts := j.facts(events)
+	facts.Reboots = r.rebootFacts(events)
 	facts.PeakSurge, facts.PeakUnavailable = peak(surges), peak(r.outages)
 	return verdict.Verdict{
-		Idle:   len(surges)+len(r.outages)+deletes.count+r.budgets.count+r.evicted == 0,
+		Idle:   len(surges)+len(r.reboots)+len(r.outages)+deletes.count+r.budgets.count+r.evicted == 0,
 		Checks: checks,
 		Facts:  facts,
 	}

@@ -69,9 +69,9 @@ func (j *Judge) lacksPlacedPods(w workload, owed int) bool {
 }
 
 // awaitWorkloads gives the disrupted workloads time to return, and reports those that have not.
-func (j *Judge) awaitWorkloads(ctx context.Context, terms verdict.Terms) (tally, error) {
+func (j *Judge) awaitWorkloads(ctx context.Context, terms verdict.Terms, held bool) (tally, error) {
 	for deadline := time.Now().Add(recoveryTime + j.PodStart); ; {
-		t, err := j.shortWorkloads(ctx, terms)
+		t, err := j.shortWorkloads(ctx, terms, held)
 		if err != nil || len(t.violations) == 0 || time.Now().After(deadline) {
 			return t, err
 		}
@@ -83,7 +83,7 @@ func (j *Judge) awaitWorkloads(ctx context.Context, terms verdict.Terms) (tally,
 	}
 }
 
-func (j *Judge) shortWorkloads(ctx context.Context, terms verdict.Terms) (tally, error) {
+func (j *Judge) shortWorkloads(ctx context.Context, terms verdict.Terms, held bool) (tally, error) {
 	// Only a fault keeps a scheduled pod from starting, so during a fault a scheduled pod counts as
 	// back.
 	back := healthy
@@ -99,6 +99,9 @@ func (j *Judge) shortWorkloads(ctx context.Context, terms verdict.Terms) (tally,
 		}
 		t.count++
 		had, has := j.record.disrupted[w].had, j.countOf(w, back)
+		if held {
+			has += j.countOf(w, awaitsUncordon)
+		}
 		if has >= had {
 			continue
 		}
@@ -111,6 +114,13 @@ func (j *Judge) shortWorkloads(ctx context.Context, terms verdict.Terms) (tally,
 		}
 	}
 	return t, nil
+}
+
+// awaitsUncordon reports whether the scheduler has found no node for a pod, and a cordon is among its reasons.
+func awaitsUncordon(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && strings.Contains(c.Message, "were unschedulable")
+	})
 }
 
 // whyUnplaced returns the scheduler's message for one of a workload's unschedulable pods, if it has
@@ -128,8 +138,8 @@ func (j *Judge) whyUnplaced(w workload) string {
 }
 
 // workloadChecks checks the guarantee "Workloads return".
-func (j *Judge) workloadChecks(ctx context.Context, terms verdict.Terms) ([]verdict.Check, error) {
-	short, err := j.awaitWorkloads(ctx, terms)
+func (j *Judge) workloadChecks(ctx context.Context, terms verdict.Terms, held bool) ([]verdict.Check, error) {
+	short, err := j.awaitWorkloads(ctx, terms, held)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -44,13 +45,17 @@ type Kubelets struct {
 	player    *player
 	endpoints map[int]*http.Server // by serial; used only by power
 
-	mu       sync.Mutex
-	machines map[string]fleet.Machine // by node name, as far as power has got
-	playing  map[cache.ObjectName]requestedStage
-	stuck    map[string]bool // apps whose pods do not turn Ready
-	failJobs bool
-	open     bool
-	executor storage.Executor
+	// powerMu orders the changes that are shown of machines. It is taken before mu.
+	powerMu sync.Mutex
+
+	mu        sync.Mutex
+	performed map[types.UID]bool       // pods that have changed their machine
+	machines  map[string]fleet.Machine // by node name, as far as power has got
+	playing   map[cache.ObjectName]requestedStage
+	stuck     map[string]bool // apps whose pods do not turn Ready
+	failJobs  bool
+	open      bool
+	executor  storage.Executor
 }
 
 // Start runs emulated kubelets until ctx is done. Until Open, pods start at once.
@@ -68,6 +73,7 @@ func Start(ctx context.Context, config Config) (*Kubelets, error) {
 		endpoints: map[int]*http.Server{},
 		machines:  map[string]fleet.Machine{},
 		playing:   map[cache.ObjectName]requestedStage{},
+		performed: map[types.UID]bool{},
 		stuck:     map[string]bool{},
 	}
 	changed := func(pod any) {

@@ -16,26 +16,38 @@ import (
 
 // power shows in the cluster what has happened to a machine.
 func (k *Kubelets) power(ctx context.Context, e fleet.Event) {
-	m := e.Machine
+	k.powerMu.Lock()
+	defer k.powerMu.Unlock()
+	k.show(ctx, e.Kind, e.Machine)
+}
+
+func (k *Kubelets) show(ctx context.Context, kind fleet.EventKind, m fleet.Machine) {
 	k.mu.Lock()
 	k.machines[m.NodeName] = m
 	k.mu.Unlock()
 
 	nodes := k.Client.CoreV1().Nodes()
-	switch e.Kind {
+	switch kind {
 	case fleet.Booted:
 		node := newNode(m, k.serveExec(m))
 		k.retryWrite(ctx, "register node "+m.NodeName, func() error {
 			_, err := nodes.Create(ctx, node, metav1.CreateOptions{})
 			return err
 		})
-	case fleet.Died, fleet.Revived:
+	case fleet.Died, fleet.StayedDown, fleet.Revived, fleet.Upgraded:
+		if m.State == fleet.Rebooting {
+			k.noticeLongReboot(ctx, m)
+			break
+		}
 		k.retryWrite(ctx, "report on node "+m.NodeName, func() error {
 			node, err := nodes.Get(ctx, m.NodeName, metav1.GetOptions{})
 			if err != nil {
 				return err
 			}
-			node.Status.Conditions = conditions(m)
+			if NodeReady(node) == (m.State == fleet.Dead) {
+				node.Status.Conditions = conditions(m)
+			}
+			node.Status.NodeInfo.BootID, node.Status.NodeInfo.KubeletVersion = m.BootID(), kubeletVersion(m)
 			_, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{})
 			return err
 		})
@@ -57,7 +69,6 @@ func newNode(m fleet.Machine, port int32) *corev1.Node {
 		corev1.ResourceEphemeralStorage: resource.MustParse("100Gi"),
 		corev1.ResourcePods:             resource.MustParse("110"),
 	}
-	version, _, _ := strings.Cut(m.Template.Version, "_")
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.NodeName, Labels: labels, Annotations: m.Annotations},
 		Spec:       corev1.NodeSpec{ProviderID: m.ProviderID, Taints: taintsOf(m)},
@@ -69,12 +80,17 @@ func newNode(m fleet.Machine, port int32) *corev1.Node {
 			},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: port}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion: "v" + version, OSImage: m.Template.Image, OperatingSystem: "linux", Architecture: "amd64",
+				KubeletVersion: kubeletVersion(m), BootID: m.BootID(), OSImage: m.Template.Image, OperatingSystem: "linux", Architecture: "amd64",
 				MachineID: fmt.Sprintf("%032x", m.Serial), ContainerRuntimeVersion: "kwok",
 			},
 		},
 	}
 	return node
+}
+
+func kubeletVersion(m fleet.Machine) string {
+	version, _, _ := strings.Cut(m.Template.Version, "_")
+	return "v" + version
 }
 
 // conditions returns a healthy kubelet's conditions, or those that Kubernetes sets on an unreachable

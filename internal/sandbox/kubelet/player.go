@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"net/netip"
 	"os"
 	"time"
 
@@ -18,6 +17,8 @@ import (
 	"sigs.k8s.io/kwok/pkg/log"
 	"sigs.k8s.io/kwok/pkg/utils/informer"
 	"sigs.k8s.io/kwok/pkg/utils/lifecycle"
+
+	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
 //go:embed pod-running.tmpl
@@ -25,6 +26,9 @@ var podRunning string
 
 //go:embed pod-finished.tmpl
 var podFinished string
+
+//go:embed pod-interrupted.tmpl
+var podInterrupted string
 
 // stage names one step of a pod's life.
 type stage string
@@ -35,6 +39,7 @@ const (
 	stageStartUnready stage = "start-unready"
 	stageSucceed      stage = "succeed"
 	stageFail         stage = "fail"
+	stageInterrupt    stage = "interrupt"
 	stageStop         stage = "stop"
 	stageDelete       stage = "delete"
 )
@@ -48,6 +53,7 @@ type player struct {
 func startPlayer(ctx context.Context, client kubernetes.Interface, podStart time.Duration) (*player, error) {
 	run := kwok.StageStep{Patch: &kwok.StagePatch{Subresource: "status", Template: podRunning}}
 	finish := kwok.StageStep{Patch: &kwok.StagePatch{Subresource: "status", Template: podFinished}}
+	interrupt := kwok.StageStep{Patch: &kwok.StagePatch{Subresource: "status", Template: podInterrupted}}
 	remove := kwok.StageStep{Delete: true}
 	stages, err := lifecycle.NewLifecycle([]*kwok.Stage{
 		newStage(stageStart, podStart, run),
@@ -55,6 +61,7 @@ func startPlayer(ctx context.Context, client kubernetes.Interface, podStart time
 		newStage(stageStartUnready, podStart, run),
 		newStage(stageSucceed, podStart, finish),
 		newStage(stageFail, podStart, finish),
+		newStage(stageInterrupt, podStart, interrupt),
 		// One stage does both, since a start that was already under way may overwrite the last phase.
 		newStage(stageStop, 0, finish, remove),
 		newStage(stageDelete, 0, remove),
@@ -88,10 +95,13 @@ func newStage(name stage, delay time.Duration, steps ...kwok.StageStep) *kwok.St
 }
 
 // play replaces any stage that the pod is waiting for.
-func (p *player) play(ctx context.Context, pod *corev1.Pod, name stage, hostIP netip.Addr) {
+func (p *player) play(ctx context.Context, pod *corev1.Pod, name stage, m fleet.Machine) {
 	pod = pod.DeepCopy()
 	pod.ManagedFields = nil
-	pod.Annotations = map[string]string{"stage": string(name), "hostIP": hostIP.String()}
+	pod.Annotations = map[string]string{
+		"stage": string(name), "hostIP": m.Address.String(), "containerID": bootMark(m) + string(pod.UID),
+		"restarts": fmt.Sprint(restarts(pod)), "message": taskOf(pod, m).message,
+	}
 	pod.ResourceVersion += "/" + string(name) // kwok skips a version that it has queued
 	p.send(ctx, informer.Modified, pod)
 }

@@ -63,7 +63,8 @@ func (k *Kubelets) advancePod(ctx context.Context, name cache.ObjectName) (*core
 	pod, err := k.pods.Pods(name.Namespace).Get(name.Name)
 	if err == nil {
 		m = k.machines[pod.Spec.NodeName]
-		if stage := k.stageDue(pod); m.State == fleet.Running && stage != "" {
+		k.perform(pod, m)
+		if stage := k.stageDue(pod, m); m.State == fleet.Running && stage != "" {
 			due = requestedStage{uid: pod.UID, node: pod.Spec.NodeName, stage: stage}
 		}
 	}
@@ -78,31 +79,36 @@ func (k *Kubelets) advancePod(ctx context.Context, name cache.ObjectName) (*core
 		k.player.cancel(ctx, name)
 	default:
 		k.playing[name] = due
-		k.player.play(ctx, pod, due.stage, m.Address)
+		k.player.play(ctx, pod, due.stage, m)
 	}
 	return pod, m.State
 }
 
-func (k *Kubelets) stageDue(pod *corev1.Pod) stage {
+func (k *Kubelets) stageDue(pod *corev1.Pod, m fleet.Machine) stage {
 	// A failing container that is restarted in place never turns Ready either.
 	stuck := k.stuck[pod.Labels["app"]] || (k.failJobs && pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure)
 	ends := runsToCompletion(pod) && pod.Annotations[JobAnnotation] != JobRunning
-	released := ends && pod.Annotations[JobAnnotation] == JobDone
+	task := taskOf(pod, m)
+	// A pod that changes its machine runs until the machine goes down, or has its new version.
+	working := ends && (task.reboot || task.version != "" && task.version != m.Template.Version)
+	released := ends && (pod.Annotations[JobAnnotation] == JobDone || k.performed[pod.UID] && !working)
 	switch {
 	case pod.DeletionTimestamp != nil && !PodFinished(pod):
 		// A kubelet gives every deleted pod its last phase before it removes it.
 		return stageStop
 	case pod.DeletionTimestamp != nil:
 		return stageDelete
+	case fromEarlierBoot(pod, m) && !PodFinished(pod):
+		return stageInterrupt
 	case PodReady(pod) && !released, PodFinished(pod), stuck && pod.Status.Phase == corev1.PodRunning:
 		return ""
 	case pod.Status.Phase != corev1.PodRunning && !k.volumes.mountable(pod):
 		return ""
 	case stuck:
 		return stageStartUnready
-	case ends && k.failJobs:
+	case ends && (k.failJobs || task.fail):
 		return stageFail
-	case ends:
+	case ends && !working:
 		return stageSucceed
 	case !k.open:
 		return stageStartAtOnce

@@ -41,6 +41,8 @@ type Fault struct {
 	Name   string `json:"name"`
 	Target string `json:"target,omitempty"`
 	Help   string `json:"help,omitempty"`
+	// Roll names the roll on whose behalf a node is rebooted.
+	Roll string `json:"roll,omitempty"`
 }
 
 // Publish says that the sandbox is up.

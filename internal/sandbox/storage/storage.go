@@ -46,8 +46,8 @@ type Factory func(ctx context.Context, config Config) (Model, error)
 // implements io.Closer; one that has a CLI also implements Executor.
 type Model interface {
 	// Witness is called synchronously just before a machine's disks are destroyed, and when a machine
-	// dies. Only an injected fault kills a machine. Machine.DeletedByFault says whether a fault deleted
-	// it.
+	// dies. Machine.InReboot says whether that is a reboot; otherwise a fault has killed it.
+	// Machine.DeletedByFault says whether a fault deleted it.
 	fleet.Witness
 	// Owns reports whether a pod is part of the storage system. `verify` leaves the checks of such pods,
 	// and of their PodDisruptionBudgets, to the model.

@@ -27,6 +27,10 @@ func (v Verdict) Print(w io.Writer) {
 	}
 	fmt.Fprintf(w, "\nMachines: %d created, %d deleted, %d still outdated. Peak surge %d, peak unavailable %d.\n",
 		len(f.Created), len(f.Deleted), len(f.Outdated), f.PeakSurge, f.PeakUnavailable)
+	if len(f.Reboots) > 0 {
+		together := slices.MaxFunc(f.Reboots, func(a, b Reboot) int { return len(a.AlsoDown) - len(b.AlsoDown) })
+		fmt.Fprintf(w, "Reboots: %d, with at most %d down at once.\n", len(f.Reboots), len(together.AlsoDown)+1)
+	}
 	fmt.Fprintf(w, "Pods: %d evicted, %d moved twice. Cloud requests: %d.\n", f.PodsEvicted, f.PodsMovedTwice, requests)
 	switch {
 	case v.Passed:

@@ -27,7 +27,7 @@ func (t Terms) Allows(workload string) bool {
 type Verdict struct {
 	// Passed means that something happened, and no check found a violation.
 	Passed bool `json:"passed"`
-	// Idle means that there was nothing to judge: no machine was created or
+	// Idle means that there was nothing to judge: no machine was created, rebooted or
 	// deleted, no node taken out of service, and no pod disrupted.
 	Idle   bool    `json:"idle"`
 	Checks []Check `json:"checks"`
@@ -39,6 +39,7 @@ type Facts struct {
 	// Created and Deleted are in the order of the requests.
 	Created []Machine `json:"created"`
 	Deleted []Machine `json:"deleted"`
+	Reboots []Reboot  `json:"reboots"`
 	// Outdated is the machines left that differ from their pool's template.
 	Outdated []Machine `json:"outdated"`
 	// PeakSurge and PeakUnavailable are the highest that the roller caused in
@@ -62,6 +63,33 @@ type Machine struct {
 	At      time.Time `json:"at"`
 	// ByFault is set if a fault deleted it.
 	ByFault bool `json:"byFault,omitempty"`
+}
+
+// Reboot is one reboot of a node.
+type Reboot struct {
+	Node string    `json:"node"`
+	Zone string    `json:"zone"`
+	At   time.Time `json:"at"`
+	// BackAt is zero while the machine is down.
+	BackAt time.Time `json:"backAt,omitzero"`
+	// By is pod, command or person. The first two have a Roll.
+	By   string `json:"by"`
+	Roll string `json:"roll,omitempty"`
+	// Drained means cordoned, and without pods that a drain moves or their volumes.
+	Drained bool `json:"drained"`
+	// AlsoDown names the other nodes that were down when it began.
+	AlsoDown []string `json:"alsoDown,omitempty"`
+}
+
+// RebootsOf counts the reboots of a node.
+func (f Facts) RebootsOf(node string) int {
+	n := 0
+	for _, r := range f.Reboots {
+		if r.Node == node {
+			n++
+		}
+	}
+	return n
 }
 
 // Check returns the check of that name, or the zero Check.

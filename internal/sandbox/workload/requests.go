@@ -92,7 +92,7 @@ func (r *Requests) send(ctx context.Context, app, url string) {
 // lostMachine reports whether a fault has taken a machine, after which requests fail whatever the roller does.
 func (r *Requests) lostMachine(record *requestRecord) bool {
 	return slices.ContainsFunc(r.fleet.History()[record.firstEvent:], func(e fleet.Event) bool {
-		return e.Kind == fleet.Died || e.Machine.DeletedByFault
+		return e.Kind == fleet.Died && (!e.Machine.InReboot() || e.Machine.RebootedBy.Kind == fleet.ByPerson) || e.Machine.DeletedByFault
 	})
 }
 

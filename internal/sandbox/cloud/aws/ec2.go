@@ -98,7 +98,8 @@ type reservation struct {
 func reservationOf(m fleet.Machine) reservation {
 	i := ec2Instance{ID: m.ID, RootDevice: "/dev/xvda"}
 	i.State = map[fleet.State]string{
-		fleet.Provisioning: "pending", fleet.Running: "running", fleet.Dead: "stopped", fleet.Deleting: "shutting-down", fleet.Deleted: "terminated",
+		fleet.Provisioning: "pending", fleet.Running: "running", fleet.Rebooting: "running",
+		fleet.Dead: "stopped", fleet.Deleting: "shutting-down", fleet.Deleted: "terminated",
 	}[m.State]
 	if m.Template.Spot {
 		i.Lifecycle = "spot"

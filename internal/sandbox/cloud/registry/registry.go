@@ -8,11 +8,13 @@ import (
 	"github.com/replank/replank/internal/sandbox/cloud/capi"
 	"github.com/replank/replank/internal/sandbox/cloud/google"
 	"github.com/replank/replank/internal/sandbox/cloud/ibm"
+	"github.com/replank/replank/internal/sandbox/cloud/none"
 )
 
 // Clouds returns every emulator, by its name for `up --cloud`.
 func Clouds() map[string]cloud.Factory {
 	return map[string]cloud.Factory{
+		none.Name:   none.Start,
 		"aks":       azure.AKS.Start,
 		"capi":      capi.Start,
 		"vmss":      azure.Uniform.Start,

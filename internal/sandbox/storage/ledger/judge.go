@@ -9,9 +9,6 @@ import (
 	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
-// MachineDied does nothing: the disks are intact, and the fleet already shows them as unreachable.
-func (l *Ledger) MachineDied(fleet.Machine) {}
-
 // MachineDoomed destroys a machine's copies. Unless a fault deleted it, every volume that relied on the
 // machine must be fully replicated without it. A volume relies on a dead machine until its copy there
 // has been rebuilt elsewhere.
@@ -22,7 +19,7 @@ func (l *Ledger) MachineDoomed(m fleet.Machine) {
 	charged := !m.DeletedByFault
 	if charged {
 		l.lostCopy.Count++
-		l.takeOffline(m, "deleting")
+		l.takeOffline(m, "deleting", true)
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.volumes)) {
 		v := l.volumes[name]
@@ -46,18 +43,18 @@ func (l *Ledger) TakeOffline(m fleet.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.destroyed[m.Serial] {
-		l.takeOffline(m, "stopping the storage on")
+		l.takeOffline(m, "stopping the storage on", true)
 	}
 }
 
-func (l *Ledger) takeOffline(m fleet.Machine, action string) {
+func (l *Ledger) takeOffline(m fleet.Machine, action string, byRoll bool) {
 	l.oneDomain.Count++
 	took := false
 	zones := map[string]bool{}
 	for _, v := range l.volumes {
 		for _, c := range v.copies {
 			if c.serial == m.Serial && l.serves(c) {
-				c.offline = true
+				c.offline, c.stoppedByRoll, c.boots = true, byRoll, m.Boots
 				l.updateRedundancy(v)
 				took = took || !c.replaced
 			}

@@ -21,6 +21,8 @@ type Ledger struct {
 	lostCopy  verdict.Check
 	lostData  verdict.Check
 	oneDomain verdict.Check
+	serving   verdict.Check
+	rebuilds  []rebuild
 }
 
 type volume struct {
@@ -34,8 +36,10 @@ type replica struct {
 	serial  int
 	zone    string
 	missing bool
-	// offline is set while the roll has taken the copy out of service.
-	offline bool
+	// offline is set while the roll or a reboot has taken the copy out of service. stoppedByRoll is false
+	// for a person's reboot, and boots is the machine's count at that time.
+	offline, stoppedByRoll bool
+	boots                  int
 	// replaced is set if the volume became fully replicated while this copy was not serving.
 	replaced bool
 }
@@ -57,6 +61,10 @@ func New(f *fleet.Fleet) *Ledger {
 		oneDomain: verdict.Check{
 			Guarantee: verdict.OneDomain, Name: "offline-zones",
 			What: "storage shutdowns for copies offline in a second zone",
+		},
+		serving: verdict.Check{
+			Guarantee: verdict.OneDomain, Name: "serving-copy",
+			What: "reboots for volumes left with no copy in service",
 		},
 	}
 }
@@ -85,6 +93,7 @@ func (l *Ledger) Add(name, id string, on fleet.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if v := l.volumes[name]; v != nil && !l.destroyed[on.Serial] {
+		l.noteRebuild(name, v, on)
 		v.copies[id] = &replica{serial: on.Serial, zone: on.Zone}
 		l.updateRedundancy(v)
 	}
@@ -122,7 +131,7 @@ func (l *Ledger) Retain(keep func(volume, id string) bool) {
 }
 
 // Restore records that a machine's storage is in service again, after
-// TakeOffline or a death.
+// TakeOffline, a reboot or a death.
 func (l *Ledger) Restore(on fleet.Machine) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -140,7 +149,7 @@ func (l *Ledger) Restore(on fleet.Machine) {
 func (l *Ledger) Checks() []verdict.Check {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	checks := []verdict.Check{l.lostCopy, l.lostData, l.oneDomain}
+	checks := append([]verdict.Check{l.lostCopy, l.lostData, l.oneDomain}, l.rebootChecks()...)
 	for i := range checks {
 		checks[i].Violations = slices.Clone(checks[i].Violations)
 	}

@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -58,6 +59,14 @@ func (b bed) delete(serials ...int) {
 func (b bed) kill(serial int) { b.must(b.fleet.Kill(serial)) }
 func (b bed) stop(serial int) { b.TakeOffline(b.machine(serial)) }
 
+// reboot returns once the machine runs again. Its copies stay offline until they are restored.
+func (b bed) reboot(serial int, by fleet.RequesterKind) {
+	b.must(b.fleet.Reboot(serial, fleet.Requester{Kind: by}))
+	for b.machine(serial).State == fleet.Rebooting {
+		runtime.Gosched()
+	}
+}
+
 func TestViolations(t *testing.T) {
 	type counts = map[string]int
 	for name, test := range map[string]struct {
@@ -75,6 +84,19 @@ func TestViolations(t *testing.T) {
 		"dead and rebuilt":              {func(b bed) { b.kill(1); b.copyTo(4); b.delete(1) }, counts{}},
 		"rebuilt, then another dies":    {func(b bed) { b.kill(1); b.copyTo(4); b.kill(2); b.delete(1) }, counts{}},
 		"a dead copy is no cover":       {func(b bed) { b.kill(1); b.copyTo(4); b.delete(2) }, counts{"redundancy": 1}},
+
+		"rebooted in turn":                    {func(b bed) { b.reboot(1, fleet.ByPod); b.Restore(b.machine(1)); b.reboot(2, fleet.ByPod) }, counts{}},
+		"rebooted before the last is in sync": {func(b bed) { b.reboot(1, fleet.ByPerson); b.reboot(2, fleet.ByPod) }, counts{"offline-zones": 1}},
+		"the last copy in service rebooted":   {func(b bed) { b.kill(1); b.kill(2); b.reboot(3, fleet.ByPod) }, counts{"serving-copy": 1}},
+		"resynced after a reboot":             {func(b bed) { b.stop(1); b.Drop("v", "1"); b.reboot(1, fleet.ByPod); b.copyTo(1) }, counts{}},
+		"rebuilt before its reboot":           {func(b bed) { b.stop(1); b.copyTo(4); b.reboot(1, fleet.ByPod) }, counts{"no-rebuild": 1}},
+		"rebuilt after its reboot":            {func(b bed) { b.reboot(1, fleet.ByPod); b.copyTo(4) }, counts{"no-rebuild": 1}},
+		"rebuilt after a person's reboot":     {func(b bed) { b.reboot(1, fleet.ByPerson); b.copyTo(4) }, counts{}},
+		"rebuilt for a machine that stays down": {func(b bed) {
+			b.must(b.fleet.SetStaysDown(1, true))
+			b.reboot(1, fleet.ByPod)
+			b.copyTo(4)
+		}, counts{}},
 
 		"two zones stopped":        {func(b bed) { b.stop(1); b.stop(2) }, counts{"offline-zones": 1}},
 		"restored between zones":   {func(b bed) { b.stop(1); b.Restore(b.machine(1)); b.stop(2) }, counts{}},

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
@@ -43,7 +44,7 @@ func Start(t *testing.T, start storage.Factory, samples ...string) Bed {
 	if testing.Short() {
 		t.Skip("needs a control plane")
 	}
-	b := Bed{T: t, Fleet: fleet.New(fleet.Options{})}
+	b := Bed{T: t, Fleet: fleet.New(fleet.Options{Boot: time.Second})}
 	t.Cleanup(b.Fleet.Close)
 	var crds []string
 	for _, name := range samples {
@@ -115,6 +116,15 @@ func (b Bed) Delete(nodes ...string) {
 	for _, name := range nodes {
 		m, _ := b.Fleet.ByNode(name)
 		b.OK(b.Fleet.Delete(m.Serial))
+	}
+}
+
+// Reboot reboots the machines of some nodes, without draining them or asking storage. They are back in a second.
+func (b Bed) Reboot(nodes ...string) {
+	b.Helper()
+	for _, name := range nodes {
+		m, _ := b.Fleet.ByNode(name)
+		b.OK(b.Fleet.Reboot(m.Serial, fleet.Requester{Kind: fleet.ByCommand, Roll: "test"}))
 	}
 }
 
