@@ -87,6 +87,8 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 	systems := env.Safety.ToLock(m)
 	if len(systems) > 0 && !state.HoldsDomain(e.status()) {
 		if w := e.mayCordon(e.shared); w != nil {
+			// The node may have given its domain up, and storage must not wait for it until its next turn.
+			_ = e.restoreMarked()
 			return w
 		}
 	}

@@ -2,7 +2,6 @@ package planner_test
 
 import (
 	"cmp"
-	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -83,8 +82,7 @@ func (w *world) describePod(name string, args []datadriven.CmdArg) {
 			}}}
 		},
 	}
-	maps.Copy(all, podAttributes(pod))
-	all.set(w.t, args)
+	withAll(all, podAttributes(pod)).set(w.t, args)
 }
 
 func (w *world) terminate(pod *corev1.Pod, grace time.Duration) {
@@ -181,7 +179,7 @@ func (w *world) describeRoll(name string, args []datadriven.CmdArg) {
 	})
 	w.roll.Generation++
 	spec := &w.roll.Spec
-	attributes{
+	withAll(inPlaceAttributes(spec), attributes{
 		"pools": &spec.Pools, "all": &spec.Targets.All, "nodes": &spec.Targets.Nodes, "version": &spec.Goal.Version,
 		"labels": &w.roll.Labels, "annotations": &w.roll.Annotations, "spec": spec, "status": &w.roll.Status,
 		"policy": &spec.Policy, "overrides": &spec.Overrides, "paused": &spec.Paused, "abort": &spec.Abort, "skip": &spec.Skip,
@@ -196,7 +194,7 @@ func (w *world) describeRoll(name string, args []datadriven.CmdArg) {
 		"hasty": func() {
 			spec.Policy.Canary, spec.Policy.Settle = new(int32(0)), &metav1.Duration{}
 		},
-	}.set(w.t, args)
+	}).set(w.t, args)
 }
 
 // describeReplacement edits the stored NodeReplacement of a node.

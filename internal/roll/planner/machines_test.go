@@ -110,7 +110,7 @@ func (w *world) describeNode(name string, args []datadriven.CmdArg) {
 	attributes{
 		"outdated": &m.Outdated, "healthy": &m.Healthy, "state": (*string)(&m.State), "says": &m.Message,
 		"labels": &node.Labels, "annotations": &node.Annotations, "cordoned": &node.Spec.Unschedulable,
-		"kubelet": &node.Status.NodeInfo.KubeletVersion, "provider-id": &node.Spec.ProviderID, "machine-provider-id": &m.ProviderID,
+		"boot": &node.Status.NodeInfo.BootID, "kubelet": &node.Status.NodeInfo.KubeletVersion, "provider-id": &node.Spec.ProviderID, "machine-provider-id": &m.ProviderID,
 		"ready": report(corev1.ConditionTrue), "unready": report(corev1.ConditionFalse), "unreachable": report(corev1.ConditionUnknown),
 		"dead": func() { node.Status.Conditions[0] = unreachableSince(w.now.Add(-time.Hour)) }, "stopped": &m.Stopped,
 		"unregistered": func() { delete(w.objects, "node "+name) },
@@ -143,6 +143,7 @@ func (w *world) register(m *provider.Machine) {
 	node.Labels = map[string]string{corev1.LabelHostname: name, corev1.LabelTopologyZone: m.Zone}
 	node.Status = corev1.NodeStatus{
 		Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		NodeInfo:    corev1.NodeSystemInfo{BootID: "first"},
 		Addresses:   []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.IP}},
 		Allocatable: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")},
 	}

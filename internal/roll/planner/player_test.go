@@ -140,6 +140,12 @@ func (p *player) execute(effect action.Effect, attempt *snapshot.Attempt) {
 	case action.RemoveJob:
 		p.logf("> remove Job %s", a.Name)
 		delete(p.objects, "job "+a.Name)
+	case action.RunTask:
+		p.logf("> start the pod on %s", a.Node)
+		p.call(attempt, func() { p.runTask(a) })
+	case action.RemoveTask:
+		p.logf("> remove the pod")
+		delete(p.objects, "pod "+a.Name)
 	case action.DeleteClaim:
 		p.logf("> delete claim %s", a.Claim.Name)
 		delete(p.objects, "pv "+a.Claim.Volume)

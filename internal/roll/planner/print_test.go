@@ -24,18 +24,22 @@ func (w *world) plan() string {
 			fmt.Fprintf(&out, "%s: surge %d (peak %d), unavailable %d: %s\n", pool.Name, pool.MaxSurge, pool.PeakSurge, pool.MaxUnavailable, rounds(pool.Targets))
 		}
 	}
-	for _, f := range plan.Findings {
-		fmt.Fprintf(&out, "%s %s: %s\n", f.Severity, f.Reason, f.Message)
-		if f.Remedy != "" {
-			fmt.Fprintf(&out, "  %s\n", f.Remedy)
-		} else if f.Severity == finding.Blocker {
-			w.t.Errorf("the blocker %s has no remedy", f.Reason)
-		}
-	}
+	w.printFindings(&out, plan.Findings)
 	for _, c := range plan.Consents {
 		fmt.Fprintln(&out, strings.TrimSuffix(fmt.Sprintf("consent %s/%s %v %v", c.Namespace, c.Workload, c.Accept, c.Volumes), " []"))
 	}
 	return out.String()
+}
+
+func (w *world) printFindings(out *strings.Builder, findings []finding.Finding) {
+	for _, f := range findings {
+		fmt.Fprintf(out, "%s %s: %s\n", f.Severity, f.Reason, f.Message)
+		if f.Remedy != "" {
+			fmt.Fprintf(out, "  %s\n", f.Remedy)
+		} else if f.Severity == finding.Blocker {
+			w.t.Errorf("the blocker %s has no remedy", f.Reason)
+		}
+	}
 }
 
 // rounds puts a bar between targets that do not move together.
@@ -51,7 +55,7 @@ func rounds(targets []forecast.Target) string {
 		}
 		if t.Round == 0 {
 			word += "(never)"
-		} else if t.Method != v1alpha1.Surge {
+		} else if t.Method != v1alpha1.Surge && t.Method != v1alpha1.Stop {
 			word += "(" + cmp.Or(string(t.Method), "removed") + ")"
 		}
 		words = append(words, word)

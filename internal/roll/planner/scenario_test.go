@@ -22,6 +22,8 @@ func TestScenarios(t *testing.T) {
 				return ""
 			case "plan":
 				return newWorld(t, definition, d.Input).plan()
+			case "can-stop":
+				return newWorld(t, definition, d.Input).canStop()
 			case "decide", "run", "finish":
 				return w.step(t, d, func() *world { return newWorld(t, definition) })
 			}

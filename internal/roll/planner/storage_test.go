@@ -36,7 +36,7 @@ func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 	s := w.system(name)
 	attributes{
 		"unreadable": &s.failure, "unseen": &s.unseen, "refuses-stop": &s.StopRefusal, "patience": &s.ReactionTime,
-		"copy-rate": &s.CopyRate,
+		"copy-rate": &s.CopyRate, "notices-after": &s.NoticeTime, "control-plane": &s.ControlPlane,
 		"crowded": func(pods string) {
 			s.ColocatedPods = nil
 			for _, pod := range words(pods) {
@@ -74,6 +74,7 @@ func (w *world) describeMember(node string, args []datadriven.CmdArg) {
 			fates := map[string]storage.Fate{"kept": storage.Kept, "rebuilt": storage.Rebuilt}
 			s.Unplaceable[node] = storage.Unplaceable{Message: "no node is free for its monitor", Fate: fates[fate]}
 		},
+		"rebuilds": &m.NeedsHoldOff, "domain": &m.Domain, "quorum-unknown": &m.QuorumUnknown, "only-removal": &m.RefusesOnlyRemoval,
 		"needs-surge": &m.NeedsSurge, "no-disks": &m.NoDisks, "provides": &m.DiskKinds, "needs-stop": &m.NeedsStop,
 		"needs-rack": func(rack string) {
 			s.Unplaceable[node] = storage.Unplaceable{Message: "no other node is in its OSD's rack", Fate: storage.Kept, Labels: map[string]string{"rack": rack}}
@@ -113,7 +114,7 @@ func (w *world) describeVolume(name string, args []datadriven.CmdArg) {
 	var adrift, guarded bool
 	attributes{
 		"stranded": &stranded, "moved": &moved, "rebuilt": &rebuilt, "kept": &kept, "unhealthy": &unhealthy, "adrift": &adrift,
-		"guarded": &guarded, "used": &v.Used, "class": &v.Class,
+		"local": &v.Local, "unused": &v.Unused, "guarded": &guarded, "used": &v.Used, "class": &v.Class,
 		"claimed": func() { v.PVC.Namespace, v.PVC.Name = namespace, name },
 		"want":    &v.Want, "size": &v.Size, "quorum": &v.Quorum, "one-per-domain": &v.OnePerDomain, "stuck": &v.Stuck,
 	}.set(w.t, args)
@@ -139,6 +140,11 @@ func (w *world) tell(a action.StorageCall) {
 	m := members[a.Node.Name]
 	if a.Node.Stopping {
 		delete(w.system(a.System).Unplaceable, a.Node.Name)
+		return
+	}
+	if a.Verb == action.HoldOff {
+		m.NeedsHoldOff, m.MarkedMachine = false, a.Node.Machine
+		members[a.Node.Name] = m
 		return
 	}
 	if a.Node.Drained || a.Node.Successor.Name != "" {

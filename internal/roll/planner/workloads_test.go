@@ -83,6 +83,9 @@ func podAttributes(pod *corev1.Pod) attributes {
 		},
 		"honours-taints": func() { pod.Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) },
 		"old":            func() { pod.CreationTimestamp.Time = pod.CreationTimestamp.Add(-time.Hour) },
-		"finalizers":     &pod.Finalizers,
+		"restarted": func() {
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: 1, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+		},
+		"finalizers": &pod.Finalizers,
 	}
 }

@@ -74,6 +74,7 @@ func (w *world) read(text string) {
 		"storage": w.describeStorage, "member": w.describeMember, "volume": w.describeVolume,
 		"replicaset": w.describeReplicaSet, "statefulset": w.describeStatefulSet, "job": w.describeJob, "service": w.describeService, "webhook": w.describeWebhook,
 		"deployment": w.describeDeployment, "roll": w.describeRoll, "replacement": w.describeReplacement, "remove": w.remove,
+		"task": w.describeTask, "command": w.describeCommand,
 	}
 	for line := range strings.Lines(text) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
