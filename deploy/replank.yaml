@@ -114,6 +114,7 @@ rules:
     - apiextensions.k8s.io
     resourceNames:
     - clusteraddons.replank.dev
+    - nodeholds.replank.dev
     - nodereplacements.replank.dev
     - noderolls.replank.dev
     - workerpools.replank.dev
@@ -267,6 +268,7 @@ rules:
     - replank.dev
     resources:
     - clusteraddons
+    - nodeholds
     - workerpools
     verbs:
     - get
@@ -282,16 +284,7 @@ rules:
   - apiGroups:
     - replank.dev
     resources:
-    - nodereplacements
-    verbs:
-    - create
-    - get
-    - list
-    - patch
-    - watch
-  - apiGroups:
-    - replank.dev
-    resources:
+    - nodeholds/status
     - nodereplacements/status
     - noderolls/finalizers
     - noderolls/status
@@ -299,6 +292,16 @@ rules:
     - zfspools/status
     verbs:
     - update
+  - apiGroups:
+    - replank.dev
+    resources:
+    - nodereplacements
+    verbs:
+    - create
+    - get
+    - list
+    - patch
+    - watch
   - apiGroups:
     - replank.dev
     resources:
@@ -370,6 +373,7 @@ rules:
     - replank.dev
     resources:
     - clusteraddons
+    - nodeholds
     - nodereplacements
     - noderolls
     - workerpools
@@ -444,6 +448,7 @@ rules:
     - apiextensions.k8s.io
     resourceNames:
     - clusteraddons.replank.dev
+    - nodeholds.replank.dev
     - nodereplacements.replank.dev
     - noderolls.replank.dev
     - workerpools.replank.dev
@@ -613,6 +618,7 @@ rules:
   - apiGroups:
     - replank.dev
     resources:
+    - nodeholds
     - noderolls
     - workerpools
     verbs:
@@ -638,6 +644,7 @@ rules:
     - replank.dev
     resources:
     - clusteraddons
+    - nodeholds
     - nodereplacements
     - noderolls
     - workerpools
@@ -712,6 +719,7 @@ rules:
     - apiextensions.k8s.io
     resourceNames:
     - clusteraddons.replank.dev
+    - nodeholds.replank.dev
     - nodereplacements.replank.dev
     - noderolls.replank.dev
     - workerpools.replank.dev

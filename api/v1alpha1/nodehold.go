@@ -3,8 +3,11 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 const (
-	// HoldLabel on a NodeRoll marks it as the work of a NodeHold, which owns it.
+	// HoldLabel on a NodeRoll marks it as the work of a NodeHold, which owns it until it has finished. The
+	// same key is an annotation with the NodeHold's name, which may be too long for a label.
 	HoldLabel = Group + "/hold"
+	// HoldReasonAnnotation on such a NodeRoll is the NodeHold's spec.reason.
+	HoldReasonAnnotation = Group + "/reason"
 	// HoldFinalizer keeps a deleted NodeHold until its node is back in service.
 	HoldFinalizer = Group + "/release"
 )
@@ -33,6 +36,9 @@ type NodeHold struct {
 	// controller acts on the hold.
 	Unreadable string `json:"-"`
 }
+
+// HoldName returns the name of the NodeHold that created the roll, or "".
+func (r *NodeRoll) HoldName() string { return r.Annotations[HoldLabel] }
 
 // NodeHoldList is a list of NodeHolds.
 //

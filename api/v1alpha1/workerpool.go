@@ -52,7 +52,9 @@ type WorkerPoolList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.nodeSelector) == has(oldSelf.nodeSelector)",message="a cloud's pool cannot become a node selector, nor the reverse"
 // +kubebuilder:validation:XValidation:rule="!(has(self.size) && has(self.autoscaled) && self.autoscaled)",message="set size or autoscaled, not both"
 // +kubebuilder:validation:XValidation:rule="!(has(self.maxPrice) && has(self.capacity) && self.capacity == 'OnDemand')",message="maxPrice is for Spot capacity"
-// +kubebuilder:validation:XValidation:rule="!has(self.nodeSelector) || !(has(self.pool) || has(self.provider) || has(self.like) || has(self.size) || (has(self.autoscaled) && self.autoscaled) || has(self.version) || has(self.image) || has(self.template) || has(self.machineType) || has(self.capacity) || has(self.maxPrice) || (has(self.outdated) && self.outdated != 'Report') || (has(self.deletionPolicy) && self.deletionPolicy == 'Delete'))",message="a pool that is a nodeSelector has no cloud, so only labels and taints apply"
+// +kubebuilder:validation:XValidation:rule="!has(self.nodeSelector) || !(has(self.pool) || has(self.provider) || has(self.like) || has(self.size) || (has(self.autoscaled) && self.autoscaled) || has(self.version) || has(self.image) || has(self.template) || has(self.machineType) || has(self.capacity) || has(self.maxPrice) || (has(self.outdated) && self.outdated != 'Report') || (has(self.deletionPolicy) && self.deletionPolicy == 'Delete'))",message="a pool that is a nodeSelector has no cloud, so only labels, taints and reboots apply"
+// +kubebuilder:validation:XValidation:rule="!has(self.reboot) || has(self.nodeSelector)",message="reboot needs a nodeSelector"
+// +kubebuilder:validation:XValidation:rule="!has(self.reboot) || !(has(self.keepName) || (has(self.policy) && (has(self.policy.maxSurge) || has(self.policy.maxNodeAge) || has(self.policy.probe))) || (has(self.overrides) && has(self.overrides.acceptDataLoss)))",message="a reboot keeps its machine, so keepName, policy.maxSurge, policy.maxNodeAge, policy.probe and overrides.acceptDataLoss do not apply"
 type WorkerPoolSpec struct {
 	// Pool is the cloud's name for the pool. The default is the name of this object.
 	// +kubebuilder:validation:MinLength=1
@@ -64,7 +66,7 @@ type WorkerPoolSpec struct {
 	// +optional
 	Provider string `json:"provider,omitempty"`
 	// NodeSelector defines the pool as the nodes that have these labels, for a cluster without a supported
-	// cloud. Only labels and taints apply to such a pool.
+	// cloud. Only labels, taints and reboots apply to such a pool.
 	// +kubebuilder:validation:MinProperties=1
 	// +kubebuilder:validation:MaxProperties=20
 	// +optional
@@ -120,6 +122,11 @@ type WorkerPoolSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(t, !t.key.matches('^([^/]*[.])?replank[.]dev/'))",message="the domain replank.dev is reserved for what replank itself sets"
 	// +optional
 	Taints []Taint `json:"taints,omitempty"`
+	// Reboot has the operator reboot the nodes that ask for it, within the policy's windows. It needs
+	// NodeSelector.
+	// +optional
+	Reboot *PoolReboot `json:"reboot,omitempty"`
+
 	// Policy sets the limits and the pace of the pool's rolls.
 	// +optional
 	Policy RollPolicy `json:"policy,omitzero"`
@@ -173,6 +180,25 @@ func (p *WorkerPool) After() []string {
 // This works because a comma sorts before every character that a name can contain.
 func (p *WorkerPool) Order() string {
 	return strings.Join(slices.Concat(p.After(), []string{p.Name}), ",")
+}
+
+// PoolReboot says how a pool's nodes are asked whether they need a reboot. A node needs one if it has the
+// file /var/run/reboot-required.
+type PoolReboot struct {
+	Reboot `json:",inline"`
+
+	// Period is how often the nodes are asked while a window is open. They are also asked when one opens.
+	// The default is 1h.
+	// +kubebuilder:validation:XValidation:rule="!self.contains('d') && duration(self) >= duration('10s')",message="must be a duration such as 1h, and at least 10s. The largest unit is h, so a day is 24h"
+	// +kubebuilder:validation:XValidation:rule="self.contains('d') || duration(self) <= duration('876000h')",message="must be at most 876000h, which is 100 years"
+	// +optional
+	Period *metav1.Duration `json:"period,omitempty"`
+
+	// Namespace is where the pods run that ask and reboot. The default is kube-system.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Taint is a taint of a node.

@@ -14,7 +14,7 @@ const (
 
 // Way is the method by which a pool is changed to match its spec.
 //
-// +kubebuilder:validation:Enum=Unchanged;Patch;Create;Grow;Shrink;Roll;Migrate;Delete
+// +kubebuilder:validation:Enum=Unchanged;Patch;Create;Grow;Shrink;Roll;Migrate;Delete;Reboot
 type Way string
 
 const (
@@ -34,6 +34,8 @@ const (
 	WayMigrate Way = "Migrate"
 	// WayDelete drains the pool and deletes it.
 	WayDelete Way = "Delete"
+	// WayReboot reboots the nodes that have asked for it.
+	WayReboot Way = "Reboot"
 )
 
 // WorkerPoolStatus is the observed state of a pool, and the record of the work in progress on it.
@@ -109,7 +111,8 @@ type WorkerPoolStatus struct {
 	// +optional
 	Started []StartedRoll `json:"started,omitempty"`
 	// AcceptedLosses binds each entry of overrides.acceptDataLoss for as long as it is in the spec, so
-	// that a later roll cannot apply the entry to another machine.
+	// that a later roll cannot apply the entry to another machine. With a nodeSelector, the entries are
+	// those of overrides.acceptOutage.
 	// +kubebuilder:validation:MaxItems=100000
 	// +optional
 	AcceptedLosses []AcceptedLoss `json:"acceptedLosses,omitempty"`
@@ -119,6 +122,46 @@ type WorkerPoolStatus struct {
 	// GrowingSince is when more machines were requested. It is cleared when they have all joined.
 	// +optional
 	GrowingSince *metav1.Time `json:"growingSince,omitempty"`
+
+	// Reboot is set while spec.reboot is.
+	// +optional
+	Reboot *RebootStatus `json:"reboot,omitempty"`
+}
+
+// RebootStatus records when a pool's nodes were asked whether they need a reboot, and what they said.
+type RebootStatus struct {
+	// AskedAt is when they were last asked.
+	// +optional
+	AskedAt *metav1.MicroTime `json:"askedAt,omitempty"`
+
+	// Generation is that of the spec at the time. After an edit, the nodes are asked again.
+	// +optional
+	Generation NonNegativeInt64 `json:"generation,omitempty"`
+
+	// NextAt is when they are asked next. It is empty while they are being asked or rebooted.
+	// +optional
+	NextAt *metav1.Time `json:"nextAt,omitempty"`
+
+	// Due lists the nodes that need a reboot, until a roll has been created for them.
+	// +kubebuilder:validation:MaxItems=100000
+	// +optional
+	Due []DueNode `json:"due,omitempty"`
+
+	// Unasked lists the first 20 nodes that were left out, because they were NotReady, held or skipped.
+	// +kubebuilder:validation:MaxItems=100000
+	// +optional
+	Unasked []NodeNote `json:"unasked,omitempty"`
+
+	// Unanswered lists the first 20 nodes that were asked and gave no answer.
+	// +kubebuilder:validation:MaxItems=100000
+	// +optional
+	Unanswered []NodeNote `json:"unanswered,omitempty"`
+
+	// Skipped lists the nodes that a person took out of a roll. Each is left alone until it has been
+	// rebooted, or until spec.retries is raised.
+	// +kubebuilder:validation:MaxItems=100000
+	// +optional
+	Skipped []DueNode `json:"skipped,omitempty"`
 }
 
 // Predecessor names a WorkerPool, a NodeRoll, or a WorkerPool and its NodeRoll.

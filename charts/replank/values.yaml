@@ -74,6 +74,14 @@ checks:
   # - {apiGroup: postgresql.cnpg.io, resources: [clusters]}
   objects: []
 
+# The privileged pods that reboot a node, run a job on it, or ask whether it needs
+# a reboot. With this right, the operator is root on every node, and so is
+# whoever may create a NodeRoll. Holds and --exec do not need it.
+nodePods:
+  enabled: false
+  # It must admit privileged pods. A roll or a WorkerPool names any but the default.
+  namespace: kube-system
+
 # An add-on is applied as a service account. The operator may act as these alone.
 addons:
   enabled: false

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,6 +34,10 @@ func (s *Session) RunOperator(ctx context.Context, opts OperatorOptions) error {
 	if err != nil {
 		return err
 	}
+	// Without NodeHolds there are no holds to serve. Their controller starts once the CRD is there.
+	crds = slices.DeleteFunc(crds, func(crd install.CRD) bool {
+		return crd.State == install.Missing && crd.BuiltIn.Spec.Names.Kind == "NodeHold"
+	})
 	if len(crds) > 0 {
 		return fmt.Errorf("the CRD %s is %s. Run `replank install --crds`", crds[0].Name, crds[0].State)
 	}

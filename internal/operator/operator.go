@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/controller/clusteraddon"
+	"github.com/replank/replank/internal/controller/nodehold"
 	"github.com/replank/replank/internal/controller/noderoll"
 	"github.com/replank/replank/internal/controller/workerpool"
 	"github.com/replank/replank/internal/controller/zfsstale"
@@ -88,9 +90,12 @@ func Run(ctx context.Context, opts Options) error {
 	// The other controllers start only if needed, so that a roll needs no permissions for their kinds.
 	if err == nil && (opts.Only == nil || len(opts.Only.Pools)+len(opts.Only.LabelOnly) > 0) {
 		err = workerpool.Add(mgr, workerpool.Options{
-			Cloud: opts.Cloud, Mine: opts.Only.hasPool, LabelOnly: opts.Only.labelsOnly,
+			Cloud: opts.Cloud, Mine: opts.Only.hasPool, LabelOnly: opts.Only.labelsOnly, Reboots: opts.Only == nil,
 			CallTimeout: lease.renewDeadline(), LeaseExpiry: lease.expiry, Leading: leading,
 		})
+	}
+	if err == nil {
+		err = addHolds(ctx, mgr, opts.Only)
 	}
 	if err == nil && (opts.Only == nil || len(opts.Only.Addons) > 0) {
 		err = clusteraddon.Add(mgr, opts.Only.hasAddon)
@@ -112,6 +117,18 @@ func Run(ctx context.Context, opts Options) error {
 		return ErrLeaseLost
 	}
 	return err
+}
+
+// addHolds adds the NodeHold controller if there is a hold in scope. That includes the hold of a roll in scope,
+// which would otherwise stay Ready after `replank abort`.
+func addHolds(ctx context.Context, mgr manager.Manager, only *Scope) error {
+	if only != nil {
+		only = &Scope{Holds: slices.Concat(only.Holds, nodehold.HoldsOf(ctx, mgr, only.Rolls))}
+		if len(only.Holds) == 0 {
+			return nil
+		}
+	}
+	return nodehold.Add(mgr, only.hasHold)
 }
 
 func newManager(opts Options, lease *lease) (manager.Manager, error) {

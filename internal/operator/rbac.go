@@ -5,4 +5,4 @@ package operator
 // +kubebuilder:rbac:namespace=kube-system,groups=coordination.k8s.io,resources=leases,resourceNames=replank,verbs=get;update
 
 // The operator reads its CRDs, and refuses to start if they are older than itself.
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=clusteraddons.replank.dev;nodereplacements.replank.dev;noderolls.replank.dev;workerpools.replank.dev;zfspools.replank.dev,verbs=get
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=clusteraddons.replank.dev;nodeholds.replank.dev;nodereplacements.replank.dev;noderolls.replank.dev;workerpools.replank.dev;zfspools.replank.dev,verbs=get

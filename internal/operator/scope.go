@@ -15,10 +15,12 @@ type Scope struct {
 	// call is started.
 	LabelOnly []string
 	Addons    []string
+	// Holds names NodeHolds. Their rolls are in scope too.
+	Holds []string
 }
 
 func (s *Scope) hasRoll(roll *v1alpha1.NodeRoll) bool {
-	return s == nil || slices.Contains(s.Rolls, roll.Name) || s.hasPool(roll.Labels[v1alpha1.WorkerPoolLabel])
+	return s == nil || slices.Contains(s.Rolls, roll.Name) || s.hasPool(roll.Labels[v1alpha1.WorkerPoolLabel]) || s.hasHold(roll.HoldName())
 }
 
 func (s *Scope) hasPool(name string) bool { return s == nil || slices.Contains(s.Pools, name) }
@@ -26,3 +28,5 @@ func (s *Scope) hasPool(name string) bool { return s == nil || slices.Contains(s
 func (s *Scope) labelsOnly(name string) bool { return s != nil && slices.Contains(s.LabelOnly, name) }
 
 func (s *Scope) hasAddon(name string) bool { return s == nil || slices.Contains(s.Addons, name) }
+
+func (s *Scope) hasHold(name string) bool { return s == nil || slices.Contains(s.Holds, name) }

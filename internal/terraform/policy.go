@@ -62,6 +62,7 @@ type policyModel struct {
 	Windows             []windowModel  `tfsdk:"windows" json:"windows,omitzero"`
 	IgnoreHealthChecks  []string       `tfsdk:"ignore_health_checks" json:"ignoreHealthChecks,omitempty"`
 	Checks              []checkModel   `tfsdk:"checks" json:"checks,omitempty"`
+	QuorumCheck         *string        `tfsdk:"quorum_check" json:"quorumCheck,omitempty"`
 	ReplicatedClaims    []claimsModel  `tfsdk:"replicated_claims" json:"replicatedClaims,omitempty"`
 	Probe               *probeModel    `tfsdk:"probe" json:"probe,omitempty"`
 }
@@ -139,5 +140,6 @@ type probeModel struct {
 type overridesModel struct {
 	AllowPods          []string `tfsdk:"allow_pods" json:"allowPods,omitempty"`
 	AcceptDataLoss     []string `tfsdk:"accept_data_loss" json:"acceptDataLoss,omitempty"`
+	AcceptOutage       []string `tfsdk:"accept_outage" json:"acceptOutage,omitempty"`
 	DeleteEmptyDirData *bool    `tfsdk:"delete_emptydir_data" json:"deleteEmptyDirData,omitempty"`
 }

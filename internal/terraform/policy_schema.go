@@ -38,6 +38,7 @@ func withRollSettings(own attributes) attributes {
 		"remote_storage":       optionalSet("CSI drivers, and external Ceph clusters, that keep no data on the nodes.", notEmpty()),
 		"deregistration_delay": optionalText("How long load balancers get to let go of a node before it is deleted.", duration(0)),
 		"ignore_health_checks": optionalSet("Health checks of the storage system that hold nothing up.", notEmpty()),
+		"quorum_check":         optionalText("The check that passes only while etcd has all its members, for rebooting control-plane nodes.", notEmpty()),
 		"replicated_claims": optionalObjects("PersistentVolumeClaims on local disks that their application replicates.", attributes{
 			"namespace": requiredText("The PersistentVolumeClaims' namespace."),
 			"name":      requiredText("A PersistentVolumeClaim's name, in which * stands for anything."),
@@ -55,6 +56,7 @@ func withRollSettings(own attributes) attributes {
 	own["overrides"] = optionalObject("Consents to losses that would otherwise block a roll.", attributes{
 		"allow_pods":           optionalSet("Pods that may be evicted though they lose data or never return.", matches(`^[^/]+/[^/]+$`, "of the form NAMESPACE/NAME")),
 		"accept_data_loss":     optionalSet("Nodes that may be deleted with the copies that cannot be moved. Each entry stands for one machine, and for the volumes that were at risk on it.", notEmpty()),
+		"accept_outage":        optionalSet("Nodes that may be rebooted although a volume then stops serving pods on other nodes. It gives up no data.", notEmpty()),
 		"delete_emptydir_data": optionalFlag("Lets every pod lose its emptyDir volumes."),
 	})
 	return own

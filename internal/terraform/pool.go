@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -51,6 +52,7 @@ type poolSpecModel struct {
 	MaxPrice       *string           `tfsdk:"max_price" json:"maxPrice,omitempty"`
 	Labels         map[string]string `tfsdk:"labels" json:"labels,omitempty"`
 	Taints         []taintModel      `tfsdk:"taints" json:"taints,omitempty"`
+	Reboot         *rebootModel      `tfsdk:"reboot" json:"reboot,omitempty"`
 	Outdated       *string           `tfsdk:"outdated" json:"outdated,omitempty"`
 	KeepName       *bool             `tfsdk:"keep_name" json:"keepName,omitempty"`
 	Parallel       *bool             `tfsdk:"parallel" json:"parallel,omitempty"`
@@ -63,6 +65,12 @@ type taintModel struct {
 	Key    string  `tfsdk:"key" json:"key"`
 	Value  *string `tfsdk:"value" json:"value,omitempty"`
 	Effect string  `tfsdk:"effect" json:"effect"`
+}
+
+type rebootModel struct {
+	Period    *string `tfsdk:"period" json:"period,omitempty"`
+	Image     *string `tfsdk:"image" json:"image,omitempty"`
+	Namespace *string `tfsdk:"namespace" json:"namespace,omitempty"`
 }
 
 type poolTimeouts struct {
@@ -108,6 +116,11 @@ func (*poolResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *r
 				"key":    requiredText("The taint's key."),
 				"value":  optionalText("Its value."),
 				"effect": requiredText("Its effect.", stringvalidator.OneOf("NoSchedule", "PreferNoSchedule", "NoExecute")),
+			}),
+			"reboot": optionalObject("Has the operator reboot the nodes that ask for it. It needs node_selector.", attributes{
+				"period":    optionalText("How often the nodes are asked while a window is open. The default is 1h.", duration(10*time.Second)),
+				"image":     optionalText("It must have sh and nsenter. The default is busybox."),
+				"namespace": optionalText("Where the pods run. The default is kube-system."),
 			}),
 			"outdated": optionalText("What becomes of machines that fall behind an unchanged declaration: Report, the default, Roll, or Migrate, which also takes a newer image that needs a new pool.",
 				stringvalidator.OneOf(string(v1alpha1.OutdatedReport), string(v1alpha1.OutdatedRoll), string(v1alpha1.OutdatedMigrate))),

@@ -19,7 +19,7 @@ import (
 // everything turns on every part of the chart.
 func everything() []string {
 	return []string{
-		"provider=eks", "clusterName=prod", "webhook.secretName=hook", "zfs.enabled=true",
+		"provider=eks", "clusterName=prod", "webhook.secretName=hook", "zfs.enabled=true", "nodePods.enabled=true", "nodePods.namespace=maintenance",
 		"aws.roleARN=arn:aws:iam::123456789012:role/replank", "azure.clientID=client", "azure.tenantID=tenant",
 		"google.serviceAccount=replank@example.com", "ibm.trustedProfileID=Profile-1", "ibm.secretName=ibm",
 		"clusterAPI.namespace=fleet", "clusterAPI.secretName=management",

@@ -67,8 +67,8 @@ func TestWhatLeadsToMorePowerIsGrantedOnlyWhereTheValuesSay(t *testing.T) {
 		"impersonate serviceaccounts":   nil,
 		"get secrets":                   nil,
 		"list secrets":                  nil,
-		"create pods":                   nil,
-		"delete pods":                   nil,
+		"create pods":                   {"maintenance"},
+		"delete pods":                   {"maintenance"},
 	} {
 		verb, resource, _ := strings.Cut(permission, " ")
 		if got := whereAllowed(t, plain, verb, resource); got != nil {
@@ -80,7 +80,7 @@ func TestWhatLeadsToMorePowerIsGrantedOnlyWhereTheValuesSay(t *testing.T) {
 	}
 }
 
-func TestViewerOnlyReadsAndOperatorWritesOnlyRollsAndPools(t *testing.T) {
+func TestViewerOnlyReadsAndOperatorWritesOnlyRollsHoldsAndPools(t *testing.T) {
 	t.Parallel()
 	written := map[string][]string{}
 	for _, role := range roles(t, harness.Plain(t, "replank.yaml")) {
@@ -91,7 +91,7 @@ func TestViewerOnlyReadsAndOperatorWritesOnlyRollsAndPools(t *testing.T) {
 			}
 		}
 	}
-	for role, want := range map[string][]string{"replank-viewer": {}, "replank-operator": {"noderolls", "workerpools"}} {
+	for role, want := range map[string][]string{"replank-viewer": {}, "replank-operator": {"nodeholds", "noderolls", "workerpools"}} {
 		if diff := cmp.Diff(want, written[role]); diff != "" {
 			t.Errorf("what %s writes, -want +got:\n%s", role, diff)
 		}

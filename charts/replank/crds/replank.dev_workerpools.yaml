@@ -132,7 +132,7 @@ spec:
                   type: string
                 description: |-
                   NodeSelector defines the pool as the nodes that have these labels, for a cluster without a supported
-                  cloud. Only labels and taints apply to such a pool.
+                  cloud. Only labels, taints and reboots apply to such a pool.
                 maxProperties: 20
                 minProperties: 1
                 type: object
@@ -713,6 +713,33 @@ spec:
                   for --provider.
                 maxLength: 32
                 type: string
+              reboot:
+                description: |-
+                  Reboot has the operator reboot the nodes that ask for it, within the policy's windows. It needs
+                  NodeSelector.
+                properties:
+                  image:
+                    description: Image must have sh and nsenter. The default is busybox.
+                    maxLength: 1024
+                    type: string
+                  namespace:
+                    description: Namespace is where the pods run that ask and reboot.
+                      The default is kube-system.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  period:
+                    description: |-
+                      Period is how often the nodes are asked while a window is open. They are also asked when one opens.
+                      The default is 1h.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 1h, and at least 10s. The
+                        largest unit is h, so a day is 24h
+                      rule: '!self.contains(''d'') && duration(self) >= duration(''10s'')'
+                    - message: must be at most 876000h, which is 100 years
+                      rule: self.contains('d') || duration(self) <= duration('876000h')
+                type: object
               retries:
                 description: |-
                   Retries counts the user's requests to try again. Raise it by one to resume a halted roll, to restart
@@ -785,14 +812,21 @@ spec:
             - message: maxPrice is for Spot capacity
               rule: '!(has(self.maxPrice) && has(self.capacity) && self.capacity ==
                 ''OnDemand'')'
-            - message: a pool that is a nodeSelector has no cloud, so only labels
-                and taints apply
+            - message: a pool that is a nodeSelector has no cloud, so only labels,
+                taints and reboots apply
               rule: '!has(self.nodeSelector) || !(has(self.pool) || has(self.provider)
                 || has(self.like) || has(self.size) || (has(self.autoscaled) && self.autoscaled)
                 || has(self.version) || has(self.image) || has(self.template) || has(self.machineType)
                 || has(self.capacity) || has(self.maxPrice) || (has(self.outdated)
                 && self.outdated != ''Report'') || (has(self.deletionPolicy) && self.deletionPolicy
                 == ''Delete''))'
+            - message: reboot needs a nodeSelector
+              rule: '!has(self.reboot) || has(self.nodeSelector)'
+            - message: a reboot keeps its machine, so keepName, policy.maxSurge, policy.maxNodeAge,
+                policy.probe and overrides.acceptDataLoss do not apply
+              rule: '!has(self.reboot) || !(has(self.keepName) || (has(self.policy)
+                && (has(self.policy.maxSurge) || has(self.policy.maxNodeAge) || has(self.policy.probe)))
+                || (has(self.overrides) && has(self.overrides.acceptDataLoss)))'
           status:
             description: WorkerPoolStatus is the observed state of a pool, and the
               record of the work in progress on it.
@@ -881,7 +915,8 @@ spec:
               acceptedLosses:
                 description: |-
                   AcceptedLosses binds each entry of overrides.acceptDataLoss for as long as it is in the spec, so
-                  that a later roll cannot apply the entry to another machine.
+                  that a later roll cannot apply the entry to another machine. With a nodeSelector, the entries are
+                  those of overrides.acceptOutage.
                 items:
                   description: |-
                     AcceptedLoss binds one entry of overrides.acceptDataLoss to a machine and a list of volumes. The entry
@@ -1124,6 +1159,103 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              reboot:
+                description: Reboot is set while spec.reboot is.
+                properties:
+                  askedAt:
+                    description: AskedAt is when they were last asked.
+                    format: date-time
+                    type: string
+                  due:
+                    description: Due lists the nodes that need a reboot, until a roll
+                      has been created for them.
+                    items:
+                      description: DueNode is a node that has asked for a reboot.
+                      properties:
+                        bootID:
+                          description: BootID is the boot in which the node asked.
+                            A node that has rebooted since is left alone.
+                          maxLength: 64
+                          type: string
+                        node:
+                          maxLength: 253
+                          type: string
+                      required:
+                      - bootID
+                      - node
+                      type: object
+                    maxItems: 100000
+                    type: array
+                  generation:
+                    description: Generation is that of the spec at the time. After
+                      an edit, the nodes are asked again.
+                    format: int64
+                    maximum: 9007199254740991
+                    minimum: 0
+                    type: integer
+                  nextAt:
+                    description: NextAt is when they are asked next. It is empty while
+                      they are being asked or rebooted.
+                    format: date-time
+                    type: string
+                  skipped:
+                    description: |-
+                      Skipped lists the nodes that a person took out of a roll. Each is left alone until it has been
+                      rebooted, or until spec.retries is raised.
+                    items:
+                      description: DueNode is a node that has asked for a reboot.
+                      properties:
+                        bootID:
+                          description: BootID is the boot in which the node asked.
+                            A node that has rebooted since is left alone.
+                          maxLength: 64
+                          type: string
+                        node:
+                          maxLength: 253
+                          type: string
+                      required:
+                      - bootID
+                      - node
+                      type: object
+                    maxItems: 100000
+                    type: array
+                  unanswered:
+                    description: Unanswered lists the first 20 nodes that were asked
+                      and gave no answer.
+                    items:
+                      description: NodeNote describes a problem with one node.
+                      properties:
+                        message:
+                          type: string
+                        name:
+                          description: Name is the node's name, or the machine's ID
+                            if it has no Node.
+                          type: string
+                      required:
+                      - message
+                      - name
+                      type: object
+                    maxItems: 100000
+                    type: array
+                  unasked:
+                    description: Unasked lists the first 20 nodes that were left out,
+                      because they were NotReady, held or skipped.
+                    items:
+                      description: NodeNote describes a problem with one node.
+                      properties:
+                        message:
+                          type: string
+                        name:
+                          description: Name is the node's name, or the machine's ID
+                            if it has no Node.
+                          type: string
+                      required:
+                      - message
+                      - name
+                      type: object
+                    maxItems: 100000
+                    type: array
+                type: object
               roll:
                 description: Roll names the NodeRoll that is changing the pool, if
                   any.
@@ -1268,6 +1400,7 @@ spec:
                 - Roll
                 - Migrate
                 - Delete
+                - Reboot
                 type: string
             type: object
         type: object

@@ -234,6 +234,7 @@ rules:
   - apiextensions.k8s.io
   resourceNames:
   - clusteraddons.replank.dev
+  - nodeholds.replank.dev
   - nodereplacements.replank.dev
   - noderolls.replank.dev
   - workerpools.replank.dev
@@ -387,6 +388,7 @@ rules:
   - replank.dev
   resources:
   - clusteraddons
+  - nodeholds
   - workerpools
   verbs:
   - get
@@ -402,16 +404,7 @@ rules:
 - apiGroups:
   - replank.dev
   resources:
-  - nodereplacements
-  verbs:
-  - create
-  - get
-  - list
-  - patch
-  - watch
-- apiGroups:
-  - replank.dev
-  resources:
+  - nodeholds/status
   - nodereplacements/status
   - noderolls/finalizers
   - noderolls/status
@@ -419,6 +412,16 @@ rules:
   - zfspools/status
   verbs:
   - update
+- apiGroups:
+  - replank.dev
+  resources:
+  - nodereplacements
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - replank.dev
   resources:
@@ -486,6 +489,7 @@ rules:
 - apiGroups:
   - replank.dev
   resources:
+  - nodeholds
   - noderolls
   - workerpools
   verbs:
@@ -612,6 +616,7 @@ rules:
   - replank.dev
   resources:
   - clusteraddons
+  - nodeholds
   - nodereplacements
   - noderolls
   - workerpools

@@ -69,14 +69,18 @@ func prunable(roll *v1alpha1.NodeRoll) bool {
 	if keep, set := roll.Annotations[v1alpha1.KeepAnnotation]; set && keep != "false" {
 		return false
 	}
+	// A NodeHold owns its roll for as long as it exists, and explains from the roll why it has ended.
+	if owner := metav1.GetControllerOf(roll); owner != nil && owner.Kind == "NodeHold" {
+		return false
+	}
 	return createdByReplank(roll) && !appliedByOtherTool(roll) && !awaitsApply(roll)
 }
 
-// createdByReplank reports whether a command, a Terraform apply or a WorkerPool created a roll. Any other
-// roll comes from a manifest that may be applied again, and only the finished object prevents that from
+// createdByReplank reports whether a command, a Terraform apply, a WorkerPool or a NodeHold created a roll.
+// Any other roll comes from a manifest that may be applied again, and only the finished object prevents that from
 // starting the roll a second time.
 func createdByReplank(roll *v1alpha1.NodeRoll) bool {
-	return roll.Annotations[v1alpha1.CommandAnnotation] != "" || roll.Labels[v1alpha1.WorkerPoolLabel] != ""
+	return roll.Annotations[v1alpha1.CommandAnnotation] != "" || roll.Labels[v1alpha1.WorkerPoolLabel] != "" || roll.HoldName() != ""
 }
 
 // awaitsApply reports whether a roll is the only record that a killed Terraform apply finished its work.

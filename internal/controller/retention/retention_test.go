@@ -36,6 +36,8 @@ func TestOnlyAnOldRollThatNobodyNeedsIsPruned(t *testing.T) {
 		"a finalizer":                  {change: func(r *roll) { r.Finalizers = []string{"example.com/audit"} }},
 		"kept":                         {change: annotate(v1alpha1.KeepAnnotation, "true")},
 		"a WorkerPool's":               {change: func(r *roll) { r.Annotations = nil; label(v1alpha1.WorkerPoolLabel, "workers")(r) }, pruned: true},
+		"a released hold's":            {change: func(r *roll) { r.Annotations = map[string]string{v1alpha1.HoldLabel: "a"} }, pruned: true},
+		"a standing hold's":            {change: func(r *roll) { r.OwnerReferences = []metav1.OwnerReference{{Kind: "NodeHold", Controller: new(true)}} }},
 		"a pipeline's":                 {change: func(r *roll) { r.Annotations = nil }},
 		"a pipeline's, not to be kept": {change: func(r *roll) { r.Annotations = map[string]string{v1alpha1.KeepAnnotation: "false"} }},
 		"a copy that kubectl applies":  {change: annotate("kubectl.kubernetes.io/last-applied-configuration", "{}")},

@@ -26,6 +26,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/kube/install"
+	"github.com/replank/replank/internal/kube/nodepod"
 	"github.com/replank/replank/internal/pool/poolplan"
 	"github.com/replank/replank/internal/provider/clouds"
 )
@@ -53,6 +54,8 @@ type Options struct {
 	// LabelOnly selects more WorkerPools. Their nodes are labelled and their status is updated, but no
 	// roll or cloud call is started for them. It may be nil.
 	LabelOnly func(name string) bool
+	// Reboots lets WorkerPools ask their nodes and start reboots. Only a process that stays can do that.
+	Reboots bool
 	// CallTimeout bounds each write to the cloud.
 	CallTimeout time.Duration
 	// LeaseExpiry returns the earliest time at which another process may lead.
@@ -75,6 +78,7 @@ type reconciler struct {
 	reads      *reads
 	calls      *calls
 	labeller   *labeller
+	sentinels  *sentinels
 	lastInputs map[string]inputs
 }
 
@@ -90,6 +94,10 @@ func Add(mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
+	direct, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
 	r := &reconciler{
 		opts: opts, api: client.WithFieldOwner(install.Strict(mgr.GetClient()), fieldManager), direct: mgr.GetAPIReader(),
 		recorder: mgr.GetEventRecorder("replank"), wake: &waker{}, lastInputs: map[string]inputs{},
@@ -97,12 +105,14 @@ func Add(mgr manager.Manager, opts Options) error {
 	r.labeller = &labeller{pools: r, wake: &waker{}, failed: map[string]string{}, limiters: map[string]*rate.Limiter{}}
 	r.reads = &reads{ctx: opts.Leading, cloud: opts.Cloud, server: server, onRead: r.onRead, pools: map[string]*poolPoller{}}
 	r.calls = &calls{opts: opts, reads: r.reads, wake: r.wake, attempts: map[string]attempt{}}
+	r.sentinels = newSentinels(nodepod.NewRunner(direct), r.wake)
 	if err := r.watch(mgr); err != nil {
 		return err
 	}
 	// The manager releases the Lease only after this runnable has returned, so no call outlives the Lease.
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		<-ctx.Done()
+		r.sentinels.close()
 		r.calls.close()
 		return nil
 	}))
@@ -137,6 +147,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: shortRequeue}, nil
 	case err != nil:
 		return reconcile.Result{}, err
+	case len(d.Ask) > 0:
+		r.sentinels.ask(facts.Declared, d.Ask)
+	case !d.WakeAt.IsZero():
+		return reconcile.Result{RequeueAfter: max(time.Until(d.WakeAt), time.Millisecond)}, nil
 	case d.ReadNow:
 		r.reads.demand(request.Name, slices.MaxFunc([]time.Time{facts.ChangedAt, facts.Now.Add(-time.Second)}, time.Time.Compare))
 		return reconcile.Result{RequeueAfter: shortRequeue}, nil
@@ -172,6 +186,12 @@ func (r *reconciler) decide(ctx context.Context, reader client.Reader, name stri
 		f.Provider = providerOf(r.opts.Cloud, f.Declared)
 	} else {
 		r.reads.stop(name)
+	}
+	if r.opts.Reboots {
+		var err error
+		if f.Sentinels, err = r.sentinels.facts(ctx, f.Declared); err != nil {
+			return f, poolplan.Decision{}, err
+		}
 	}
 	f.Attempt, f.Now = r.calls.last(f.Declared), time.Now()
 	return f, poolplan.Decide(f), nil
@@ -212,6 +232,7 @@ func (r *reconciler) forget(name string) {
 	delete(r.lastInputs, name)
 	r.reads.stop(name)
 	r.calls.forget(name)
+	r.sentinels.forget(name)
 }
 
 // writes reports whether applying a decision would write to the API server.

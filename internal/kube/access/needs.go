@@ -47,6 +47,22 @@ func ForFollowing(lease client.ObjectKey) []Permission {
 	}
 }
 
+// ForHolds returns the further permissions needed to create, follow and release NodeHolds, and if controller is
+// set, to run their controller.
+func ForHolds(controller bool) []Permission {
+	needs := []Permission{{Group: v1alpha1.Group, Resource: "nodeholds", Verbs: []string{"get", "list", "watch", "create", "patch", "delete"}}}
+	if controller {
+		needs = append(needs, Permission{Group: v1alpha1.Group, Resource: "nodeholds", Subresource: "status", Verbs: []string{"update"}})
+	}
+	return needs
+}
+
+// ForNodePods returns the permission needed for the pods that reboot a node, run a job on it, or ask whether it
+// needs a reboot. An empty namespace is the default one.
+func ForNodePods(namespace string) Permission {
+	return Permission{Resource: "pods", Namespace: cmp.Or(namespace, v1alpha1.DefaultTaskNamespace), Verbs: []string{"get", "create", "delete"}}
+}
+
 // policyNeeds returns the permissions for the policy's checks, probe and replicated PVCs.
 // It omits the reads of object checks: without permission, such a check fails with
 // the API server's own error before the first drain.

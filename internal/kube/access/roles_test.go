@@ -93,8 +93,8 @@ func everything(t *testing.T) (needs, roles []grant) {
 		Probe:            &v1alpha1.Probe{Namespace: "probe"},
 		ReplicatedClaims: []v1alpha1.ReplicatedClaims{{Namespace: "claims"}},
 	}
-	return needed(slices.Concat(access.ForRoll(testLease(), policy), systems.Permissions(reports), capi.Permissions("fleet", true))), granted(t, map[string]string{
-		"controller": "", "zfs": "", "cluster-api": "fleet", "check-jobs": "jobs", "check-probe": "probe", "check-claims": "claims",
+	return needed(slices.Concat(access.ForRoll(testLease(), policy), systems.Permissions(reports), capi.Permissions("fleet", true), []access.Permission{access.ForNodePods("pods")})), granted(t, map[string]string{
+		"controller": "", "zfs": "", "cluster-api": "fleet", "check-jobs": "jobs", "check-probe": "probe", "check-claims": "claims", "node-pods": "pods",
 		"storage-ceph": "storage", "storage-portworx": "storage", "storage-cstor": "storage", "storage-mayastor": "storage",
 	})
 }
@@ -114,7 +114,7 @@ func TestOperatorsRolesGrantAllThatIsCheckedBeforeARoll(t *testing.T) {
 }
 
 func TestPeoplesRolesGrantAllThatIsCheckedBesideAnOperator(t *testing.T) {
-	wantCovered(t, needed(access.ForFollowing(testLease())), granted(t, map[string]string{"viewer": "", "operator": ""}))
+	wantCovered(t, needed(append(access.ForFollowing(testLease()), access.ForHolds(false)...)), granted(t, map[string]string{"viewer": "", "operator": ""}))
 }
 
 func TestEveryWriteInTheOperatorsRolesIsCheckedBeforeARoll(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 // bindings of entries that are no longer in the spec.
 func (p *plan) recordLosses() {
 	p.status.AcceptedLosses = slices.DeleteFunc(p.status.AcceptedLosses, func(loss v1alpha1.AcceptedLoss) bool {
-		return !slices.Contains(p.spec.Overrides.AcceptDataLoss, loss.Entry)
+		return !slices.Contains(p.nodeConsents(), loss.Entry)
 	})
 	for _, entry := range p.unboundLosses() {
 		for i := range p.Rolls {
@@ -35,7 +35,15 @@ func (p *plan) expireUnboundLosses() {
 }
 
 func (p *plan) unboundLosses() []string {
-	return slices.DeleteFunc(slices.Clone(p.spec.Overrides.AcceptDataLoss), func(entry string) bool {
+	return slices.DeleteFunc(slices.Clone(p.nodeConsents()), func(entry string) bool {
 		return v1alpha1.ExactLoss(entry) || slices.ContainsFunc(p.status.AcceptedLosses, func(loss v1alpha1.AcceptedLoss) bool { return loss.Entry == entry })
 	})
+}
+
+// nodeConsents returns the entries that the pool's rolls bind. Those of a node selector only stop their nodes.
+func (p *plan) nodeConsents() []string {
+	if p.spec.NodeSelector != nil {
+		return p.spec.Overrides.AcceptOutage
+	}
+	return p.spec.Overrides.AcceptDataLoss
 }

@@ -42,6 +42,9 @@ type Facts struct {
 	// Attempt is this process's last call to the cloud.
 	Attempt Attempt
 
+	// Sentinels is nil in a process that starts no reboots, as any but the operator.
+	Sentinels *Sentinels
+
 	Now         time.Time
 	CallTimeout time.Duration
 }
@@ -111,7 +114,11 @@ type Decision struct {
 	NewRoll, UpdatedRoll, OriginalRoll *v1alpha1.NodeRoll
 	// ReadNow asks for a read of the cloud at once, and Poll for one every few seconds.
 	ReadNow, Poll bool
-	Preview       Preview
+	// Ask holds the nodes that must now be asked whether they need a reboot.
+	Ask []corev1.Node
+	// WakeAt is when to decide again although nothing has changed. It is zero if there is no such time.
+	WakeAt  time.Time
+	Preview Preview
 	// Evicting holds the nodes that would get a new NoExecute taint.
 	Evicting map[*corev1.Node]nodelabels.Desired
 }

@@ -1,6 +1,7 @@
 package poolplan
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -27,7 +28,7 @@ func (p *plan) follow() *wait {
 }
 
 func (p *plan) awaitForeignRoll() *wait {
-	return waitf(unmet, v1alpha1.ReasonRollInProgress, "pool %s is being changed by roll %s, which this WorkerPool did not start", p.status.Pool, p.roll.Name).
+	return waitf(unmet, v1alpha1.ReasonRollInProgress, "pool %s is being changed by roll %s, which this WorkerPool did not start", cmp.Or(p.status.Pool, p.query.Pool), p.roll.Name).
 		remedyf("Let it finish, or end it with `replank abort %s`.", p.roll.Name)
 }
 
@@ -101,6 +102,8 @@ func (p *plan) progress() *wait {
 		p.status.Way, reason, done = v1alpha1.WayDelete, reasonDeleting, "emptied"
 	case shrink != nil:
 		p.status.Way, reason, done = v1alpha1.WayShrink, reasonShrinking, "removed"
+	case roll.Spec.InPlace != nil:
+		p.status.Way, reason, done = v1alpha1.WayReboot, reasonRebooting, "rebooted"
 	case roll.Spec.Migration != nil:
 		p.status.Way, reason, done = v1alpha1.WayMigrate, reasonMigrating, "emptied"
 	default:

@@ -60,7 +60,9 @@ func (p *plan) observeSelected() {
 		node := &p.Nodes[i]
 		switch owner, former := WorkerPoolOf(node, pools); {
 		case owner != nil && owner.Name == self.Name:
-			s.Size++
+			if s.Size++; node.Labels[v1alpha1.PoolLabel] == p.poolLabel() {
+				p.members = append(p.members, node)
+			}
 			p.observeNode(node, provider.Machine{})
 		case former != nil && former.Name == self.Name:
 			p.compareLabels(node, nodelabels.Desired{})

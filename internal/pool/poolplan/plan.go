@@ -32,6 +32,8 @@ type plan struct {
 	// replaceable counts the outdated machines that a roll would bring up to date. It does not count
 	// machines that only lack a newer image for which a new pool is needed.
 	replaceable int
+	// members are the nodes of a pool that is a node selector, once they have its label.
+	members []*corev1.Node
 	// change is nil until the update is prepared.
 	change *change
 	out    Decision
@@ -58,7 +60,9 @@ func Decide(f Facts) Decision {
 		}
 		p.out.Finalizer = w != nil
 	case p.spec.NodeSelector != nil:
-		w = p.reconcileSelectorPool()
+		if w = p.reconcileSelectorPool(); w == nil {
+			p.expireUnboundLosses()
+		}
 	default:
 		if w = p.reconcileCloudPool(); w == nil {
 			p.expireUnboundLosses()
@@ -105,13 +109,21 @@ func (p *plan) reconcileCloudPool() *wait {
 
 // reconcileSelectorPool does the same for a pool that is defined by a node selector.
 func (p *plan) reconcileSelectorPool() *wait {
+	p.recordReboots()
+	if why := p.rebootAbortCause(); why != "" {
+		// This comes first, because the roll would go on rebooting nodes while the spec is invalid.
+		return p.abort(why)
+	}
 	if w := p.validateSpec(); w != nil {
 		return w
 	}
 	p.acceptLabels()
 	p.observeSelected()
 	p.beginChange()
-	return cmp.Or(p.awaitLabels(), p.failedNodes())
+	if w := p.awaitLabels(); w != nil {
+		return w
+	}
+	return cmp.Or(p.reboot(), p.failedNodes())
 }
 
 func (p *plan) hasFinalizer() bool {

@@ -12,6 +12,8 @@ import (
 // A change is the whole difference between a pool and its spec.
 type change struct {
 	relabelled int
+	// reboots says how the reboots of a pool that is a node selector change, if they do.
+	reboots string
 	// like is the pool to copy. It is set only if the pool must be created.
 	like string
 	// from is the pool's current size, and to is the declared size.
@@ -42,7 +44,7 @@ func (c change) way() v1alpha1.Way {
 		return v1alpha1.WayShrink
 	case c.to > c.from:
 		return v1alpha1.WayGrow
-	case c.goal != "" || c.relabelled > 0:
+	case c.goal != "" || c.relabelled > 0 || c.reboots != "":
 		return v1alpha1.WayPatch
 	}
 	return v1alpha1.WayUnchanged
@@ -124,8 +126,8 @@ func requestsReplacement(before, now v1alpha1.Goal) bool {
 
 // beginChange starts the change with the nodes that need other labels or taints.
 func (p *plan) beginChange() {
-	p.change = &change{relabelled: p.relabelled}
-	if p.relabelled > 0 {
+	p.change = &change{relabelled: p.relabelled, reboots: p.rebootChange()}
+	if p.change.way() == v1alpha1.WayPatch {
 		p.status.Way = cmp.Or(p.status.Way, v1alpha1.WayPatch)
 	}
 }

@@ -49,6 +49,7 @@ func (c change) summary(pool string) string {
 		}
 	}
 	addIf(c.relabelled > 0, "relabels %s", phrase.Count(c.relabelled, "node"))
+	addIf(c.reboots != "", "%s", c.reboots)
 	addIf(c.like != "", "creates pool %s like %s with %s", pool, c.like, phrase.Count(c.to, "machine"))
 	addIf(c.like == "" && c.to > c.from, "adds %s", phrase.Count(c.to-c.from, "machine"))
 	addIf(c.to < c.from, "removes %s", phrase.Count(c.from-c.to, "machine"))
@@ -96,7 +97,7 @@ func (p *plan) preview(w *wait) Preview {
 
 // previewStall describes the part of the change that is made before a valid spec stalls.
 func (p *plan) previewStall(w *wait) Preview {
-	done := change{relabelled: p.change.relabelled}
+	done := change{relabelled: p.change.relabelled, reboots: p.change.reboots}
 	if c := p.change; c.to > c.from && p.growsFirst() {
 		done.from, done.to = c.from, c.to
 	}

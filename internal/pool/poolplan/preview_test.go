@@ -71,7 +71,7 @@ func TestAnInvalidRequestStallsAndChangesNothing(t *testing.T) {
 		{spec{Version: "latest"}, func(w *world) { w.CloudState.GoalError = "not a version" }, "InvalidGoal", "not a version"},
 		{spec{Taints: []v1alpha1.Taint{{Key: "k8s.io/a", Effect: "NoSchedule"}}}, nil, "InvalidSpec", "reserved"},
 		{spec{Policy: v1alpha1.RollPolicy{Windows: []v1alpha1.Window{{Start: "01:00", End: "02:00", TimeZone: "Mars/Base"}}}}, nil, "InvalidSpec", "Mars/Base"},
-		{spec{NodeSelector: map[string]string{"a": "b"}, Size: size(3)}, nil, "InvalidSpec", "only labels and taints"},
+		{spec{NodeSelector: map[string]string{"a": "b"}, Size: size(3)}, nil, "InvalidSpec", "only labels, taints and reboots"},
 		{spec{}, absent, "PoolNotFound", "This cluster has: workers"},
 		{spec{Size: size(0)}, absent, "InvalidSize", "needs a machine"},
 		{spec{Like: "wokers"}, func(w *world) { w.CloudState.Pool = nil }, "PoolNotFound", `"wokers"`},

@@ -141,6 +141,14 @@ func (p *plan) start(way v1alpha1.Way, spec v1alpha1.NodeRollSpec) *wait {
 	if w := cmp.Or(p.awaitTurn(way), p.awaitFreshRead()); w != nil {
 		return w
 	}
+	w := p.createRoll(spec)
+	if way == v1alpha1.WayMigrate && p.change.offer != nil {
+		p.out.NewRoll.Annotations[v1alpha1.OfferAnnotation] = goalHash(p.spec.Goal())
+	}
+	return w
+}
+
+func (p *plan) createRoll(spec v1alpha1.NodeRollSpec) *wait {
 	p.out.NewRoll = &v1alpha1.NodeRoll{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:        v1alpha1.NextRollName(p.Rolls, []string{p.Declared.Name}),
@@ -150,9 +158,6 @@ func (p *plan) start(way v1alpha1.Way, spec v1alpha1.NodeRollSpec) *wait {
 		Spec: spec,
 	}
 	p.setOrder(p.out.NewRoll)
-	if way == v1alpha1.WayMigrate && p.change.offer != nil {
-		p.out.NewRoll.Annotations[v1alpha1.OfferAnnotation] = goalHash(p.spec.Goal())
-	}
 	return waitf(working, reasonStartingRoll, "starting roll %s", p.out.NewRoll.Name)
 }
 

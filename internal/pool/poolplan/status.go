@@ -58,6 +58,7 @@ func (p *plan) outcome() (reason v1alpha1.Reason, message string) {
 	if s.Outdated > 0 {
 		message += fmt.Sprintf(", %d outdated", s.Outdated)
 	}
+	message += p.rebootOutlook()
 	if note := p.explainOffer(); note != nil {
 		message = strings.TrimSpace(fmt.Sprintf("%s; %.*s. %s", message, maxMessage, note.Message, note.Remedy))
 	}

@@ -28,12 +28,14 @@ func (p *plan) validateSpec() *wait {
 		return waitf(invalid, reasonInvalidSpec, "%v", err)
 	}
 	switch {
+	case s.NodeSelector == nil && s.Reboot != nil:
+		return waitf(invalid, reasonInvalidSpec, "reboot needs a nodeSelector")
 	case s.NodeSelector == nil:
 	case len(s.NodeSelector) == 0:
 		return waitf(invalid, reasonInvalidSpec, "nodeSelector is empty").remedyf("Name a label that the pool's nodes have.")
 	case s.Goal() != v1alpha1.Goal{} || s.Size != nil || s.Autoscaled || s.Pool+s.Provider+s.Like != "" ||
 		s.Outdated.Replaces() || s.DeletionPolicy == v1alpha1.PoolDelete:
-		return waitf(invalid, reasonInvalidSpec, "a pool that is a nodeSelector has no cloud, so only labels and taints apply")
+		return waitf(invalid, reasonInvalidSpec, "a pool that is a nodeSelector has no cloud, so only labels, taints and reboots apply")
 	default:
 		return nil
 	}
@@ -50,7 +52,7 @@ func checkProvider(f Facts) *wait {
 	switch declared := f.Declared.Spec.Provider; {
 	case f.Provider == "":
 		return waitf(invalid, reasonNoCloud, "no node of this cluster belongs to a supported cloud").
-			remedyf("Declare the pool by spec.nodeSelector. Labels and taints then work.")
+			remedyf("Declare the pool by spec.nodeSelector. Labels, taints and reboots then work.")
 	case declared != "" && declared != f.Provider:
 		return waitf(invalid, reasonWrongProvider, "the pool is declared for provider %q, and this cluster's is %s", declared, f.Provider).
 			remedyf("Check that this is the cluster that you meant.")

@@ -13,7 +13,7 @@ import (
 // A Source is where a roll's settings are written. The zero value is the command line.
 type Source struct {
 	kind sourceKind
-	// name is the name of the WorkerPool or NodeRoll. pool is the cloud's name for a WorkerPool's pool.
+	// name is the name of the WorkerPool, NodeRoll or NodeHold. pool is the cloud's name for a WorkerPool's pool.
 	name, pool string
 	// consents are the narrowest consents that would remove the roll's blockers.
 	consents []v1alpha1.Consent
@@ -25,6 +25,7 @@ const (
 	commandLine sourceKind = ""
 	workerPool  sourceKind = "WorkerPool"
 	nodeRoll    sourceKind = "NodeRoll"
+	nodeHold    sourceKind = "NodeHold"
 	terraform   sourceKind = "Terraform"
 )
 
@@ -43,6 +44,8 @@ func ForRoll(roll *v1alpha1.NodeRoll) Source {
 		return ForTerraform()
 	case roll.Annotations[v1alpha1.CommandAnnotation] != "":
 		return Source{}
+	case roll.HoldName() != "":
+		return Source{kind: nodeHold, name: roll.HoldName()}
 	default:
 		return Source{kind: nodeRoll, name: roll.Name}
 	}
@@ -113,6 +116,8 @@ func (s Source) translate(set setting, value string) (words string, isField bool
 	case s.kind == terraform && set.argument != "":
 		return assignment(set.argument, " = ", set.literal(value)), true
 	case s.kind == terraform || set.field == "":
+		return "", false
+	case s.kind == nodeHold && !strings.HasPrefix(set.field, "policy") && !strings.HasPrefix(set.field, "overrides"):
 		return "", false
 	case s.kind == workerPool && strings.HasPrefix(set.field, "targets."):
 		// A WorkerPool has no field for targets, so the remedy is a command.

@@ -73,7 +73,7 @@ func settings() []setting {
 		{"--moved-by-operator", "policy.consents", "policy.consents", consent(looksLikeValue, v1alpha1.RiskMovedByOperator)},
 		{"--allow-pod", "overrides.allowPods", "overrides.allow_pods", list(looksLikeValue)},
 		{"--accept-data-loss", "overrides.acceptDataLoss", "overrides.accept_data_loss", list(anyName)},
-		{"--accept-outage", "overrides.acceptOutage", "", list(anyName)},
+		{"--accept-outage", "overrides.acceptOutage", "overrides.accept_outage", list(anyName)},
 		{"--delete-emptydir-data", "overrides.deleteEmptyDirData", "overrides.delete_emptydir_data", fixed("true")},
 
 		{"--kubeconfig", "", "kube_config_path", text()},
