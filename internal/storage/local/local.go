@@ -50,6 +50,7 @@ func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
 // ReadVolumes is Read for a caller that has just listed the PersistentVolumes. If none of them is local,
 // it makes no request.
 func (d *Driver) ReadVolumes(ctx context.Context, volumes []corev1.PersistentVolume) (storage.Report, error) {
+	all := volumes
 	volumes = slices.DeleteFunc(slices.Clone(volumes), func(pv corev1.PersistentVolume) bool {
 		server, _ := storage.ServerOf(&pv)
 		return !HoldsData(&pv) || (!IsLocal(&pv) && server == "") || d.owned(&pv)
@@ -62,6 +63,10 @@ func (d *Driver) ReadVolumes(ctx context.Context, volumes []corev1.PersistentVol
 	if err != nil {
 		return storage.Report{}, err
 	}
+	served, err := locator.readServed(ctx, all, volumes)
+	if err != nil {
+		return storage.Report{}, fmt.Errorf("find the pods of network volumes: %w", err)
+	}
 	for i := range volumes {
 		pv := &volumes[i]
 		if scratch, err := locator.ephemeral(ctx, pv); err != nil {
@@ -73,14 +78,14 @@ func (d *Driver) ReadVolumes(ctx context.Context, volumes []corev1.PersistentVol
 		if err != nil {
 			return storage.Report{}, fmt.Errorf("find the node of PersistentVolume %s: %w", pv.Name, err)
 		}
-		addVolume(&report, pv, place)
+		addVolume(&report, pv, place, served)
 	}
 	return report, nil
 }
 
 // addVolume adds one Volume for each node that may hold the data. A path that exists on several nodes
 // holds different data on each, so those are not replicas of one another.
-func addVolume(report *storage.Report, pv *corev1.PersistentVolume, place location) {
+func addVolume(report *storage.Report, pv *corev1.PersistentVolume, place location, served served) {
 	nodes := slices.Concat(place.nodes, place.lost)
 	if place.open {
 		nodes = append(nodes, storage.NoNode)
@@ -107,6 +112,8 @@ func addVolume(report *storage.Report, pv *corev1.PersistentVolume, place locati
 			Quorum: 1,
 			Size:   pv.Spec.Capacity.Storage().Value(),
 			Copies: []storage.Copy{{Node: node, Healthy: !lost, Fate: storage.Stranded}},
+			Local:  IsLocal(pv) && !served.exported[claimOf(pv)],
+			Unused: !IsLocal(pv) && served.unused(pv),
 			Remedy: remedy, OffersDataLoss: remedy != "" && slices.Contains(place.nodes, node),
 		})
 		report.Members[node] = storage.Member{Domain: node, Ready: !lost, Evacuating: true, ObserveOnly: true}

@@ -97,7 +97,7 @@ func TestContract(t *testing.T) {
 func TestLocalVolumeIsOneStrandedCopyNamedAfterItsClaim(t *testing.T) {
 	want := []storage.Volume{{
 		Name: "volume shop/data", PVC: client.ObjectKey{Namespace: "shop", Name: "data"},
-		Want: 1, Quorum: 1, Copies: []storage.Copy{{Node: "a", Healthy: true, Fate: storage.Stranded}},
+		Want: 1, Quorum: 1, Local: true, Copies: []storage.Copy{{Node: "a", Healthy: true, Fate: storage.Stranded}},
 	}}
 	if diff := cmp.Diff(want, read(t, volume("local", corev1.LabelHostname, "host-a")).Volumes); diff != "" {
 		t.Errorf("volumes (-want +got):\n%s", diff)

@@ -52,7 +52,7 @@ func (d *Driver) statusBlocker(p *pool) *finding.Finding {
 	case !kubeapi.NodeReady(p.node) && p.Spec.Disks == v1alpha1.ZFSRetained:
 		return p.blocker(reasonPoolNotExported, "the node is dead, and cannot export it", fmt.Sprintf(
 			"Revive the node, or consent to a forced import once its machine is deleted: `kubectl annotate zfspool %s %s=%s`.", p.Name, v1alpha1.ZFSForceImportAnnotation, p.nodeName))
-	case p.Status.ObservedAt == nil || (p.Status.Stale(d.now()) && !d.api.Offline()):
+	case d.stale(p):
 		return p.blocker(reasonStatusStale, "its status is stale, so what it holds is unknown", "Check that `replank agent` runs on the node, and that ZFS answers there.")
 	case p.Status.Health == "SUSPENDED":
 		// The agent cannot list the volumes of such a pool.

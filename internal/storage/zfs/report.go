@@ -55,7 +55,12 @@ func (d *Driver) addPool(report *storage.Report, p *pool, cloud keptDisks) {
 		// node in flight.
 		member = storage.Member{Domain: p.nodeName, Ready: true, Evacuating: true}
 	}
-	member.Ready = member.Ready && p.Status.Phase == v1alpha1.ZFSImported
+	member.Ready = member.Ready && d.inService(p)
+	member.RefusesOnlyRemoval, member.StopFindings = true, append(member.StopFindings, d.stopFindings(p)...)
+	if p.Status.BootID == "" && p.node != nil && p.node.Status.NodeInfo.BootID != "" {
+		// An older agent records no boot id, so only its age shows that a status is from before a reboot.
+		report.NoticeTime = v1alpha1.ZFSStaleAfter
+	}
 	if p.handover != nil {
 		member.MarkedMachine = p.handover.Machine
 	}
@@ -66,7 +71,7 @@ func (d *Driver) addPool(report *storage.Report, p *pool, cloud keptDisks) {
 		member.DisksReleased = p.released() && (member.DisksReleased || !member.NeedsHandover)
 		member.NeedsHandover, member.HandoverWait, member.Refusal = true, cmp.Or(member.HandoverWait, p.handoverWait()), cmp.Or(member.Refusal, statusBlocker, handoverBlocker)
 		report.Volumes = append(report.Volumes, storage.Volume{
-			Name: "ZFSPool " + p.Name, Want: 1, Copies: []storage.Copy{{Node: p.nodeName, Healthy: p.importedOn(p.nodeName), Fate: storage.Kept}},
+			Name: "ZFSPool " + p.Name, Want: 1, Local: true, Copies: []storage.Copy{{Node: p.nodeName, Healthy: p.importedOn(p.nodeName), Fate: storage.Kept}},
 		})
 		report.Findings = append(report.Findings, p.warnings()...)
 	case hasVolumes:
@@ -100,6 +105,7 @@ func (c *cluster) blockSuccessor(report *storage.Report, p *pool) {
 		}
 		member.Refusal = p.blockerOn(name, reasonPoolUnsettled, "its handover from node "+p.nodeName+" has not ended",
 			"Let its roll finish. If that is over, remove the annotation "+v1alpha1.ZFSHandoverAnnotation+", and finish the move by hand.")
+		member.RefusesOnlyRemoval, member.StopFindings = true, append(member.StopFindings, p.handoverStopBlocker(name))
 		report.Members[name] = member
 	}
 }
@@ -120,7 +126,7 @@ func (p *pool) strandedVolumes() []storage.Volume {
 	copies := []storage.Copy{{Node: p.nodeName, Healthy: true, Fate: storage.Stranded}}
 	var volumes []storage.Volume
 	for _, v := range p.volumes {
-		stranded := storage.Volume{Name: "volume " + v.pv.Name + where, Want: 1, Quorum: 1, Size: v.pv.Spec.Capacity.Storage().Value(), Copies: copies}
+		stranded := storage.Volume{Name: "volume " + v.pv.Name + where, Want: 1, Quorum: 1, Local: true, Size: v.pv.Spec.Capacity.Storage().Value(), Copies: copies}
 		if claim := v.pv.Spec.ClaimRef; claim != nil && v.pv.Status.Phase != corev1.VolumeReleased {
 			stranded.PVC = types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
 			stranded.Name = "volume " + stranded.PVC.String() + where
@@ -131,7 +137,7 @@ func (p *pool) strandedVolumes() []storage.Volume {
 		// Skip the datasets of the PersistentVolumes above, and their parents, which hold no data
 		// themselves. The agent lists the pool's root only if the root holds data.
 		if dataset == p.Spec.PoolName || !slices.ContainsFunc(p.volumes, func(v volume) bool { return strings.HasPrefix(v.Dataset+"/", dataset+"/") }) {
-			volumes = append(volumes, storage.Volume{Name: "dataset " + dataset + where, Want: 1, Quorum: 1, Copies: copies})
+			volumes = append(volumes, storage.Volume{Name: "dataset " + dataset + where, Want: 1, Quorum: 1, Local: true, Copies: copies})
 		}
 	}
 	return volumes
