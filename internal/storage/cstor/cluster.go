@@ -27,6 +27,8 @@ type cluster struct {
 	// poolPodReady and targetPodReady hold the pools and the volumes whose pod is Ready. Only that pod
 	// writes the object's status, so the status of any other may be stale.
 	poolPodReady, targetPodReady map[string]bool
+	// unused holds the claims that no pod uses, of the volumes that need each of their replicas.
+	unused map[string]bool
 }
 
 func poolPods() map[string]string   { return map[string]string{"app": "cstor-pool"} }
@@ -60,7 +62,17 @@ func load(ctx context.Context, api *kubeapi.API) (_ relocate.State, err error) {
 		return nil, err
 	}
 	c.indexPools()
-	return c, c.indexVolumes()
+	if err := c.indexVolumes(); err != nil {
+		return nil, err
+	}
+	var fragile []relocate.Claim
+	for _, v := range c.Volumes {
+		if want := c.want(v); quorum(want) == want {
+			fragile = append(fragile, c.claims[v.ID])
+		}
+	}
+	c.unused, err = relocate.UnusedClaims(ctx, api, fragile)
+	return c, err
 }
 
 func list[T any, P interface {

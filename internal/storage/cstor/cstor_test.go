@@ -285,3 +285,24 @@ func TestReportHasWhatTheDeadlineOfACopyNeeds(t *testing.T) {
 		t.Errorf("CopyRate is %d and the volume's Size %d, want both", r.CopyRate, r.Volumes[0].Size)
 	}
 }
+
+func TestStoppedNodeKeepsItsReplicaAndIsNoFault(t *testing.T) {
+	m := newModel(t, "a", "b", "c")
+	m.kill("a")
+	m.want("(a) b c of 3")
+	report, err := m.driver().Read(t.Context(), []string{"a"})
+	m.must(err)
+	if report.Members["a"].Ready || report.Volumes[0].Stuck != "" || report.NoticeTime == 0 || len(report.MovablePods) != 1 {
+		t.Errorf("report = %+v, want a not Ready, no advice to repair it, a notice time, and movable targets", report)
+	}
+}
+
+func TestVolumeOfTwoReplicasNeedsBothOnlyWhileAPodUsesIt(t *testing.T) {
+	m := newModel(t, "a", "b")
+	if v := m.read().Volumes[0]; v.Quorum != 2 || !v.Unused {
+		t.Errorf("without a pod, volume = %+v", v)
+	}
+	if m.PutPodWithClaim("data"); m.read().Volumes[0].Unused {
+		t.Error("a volume with a pod is Unused")
+	}
+}

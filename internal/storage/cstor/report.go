@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/finding"
@@ -22,12 +23,17 @@ const copyRate = 10 << 20
 
 const joinRemedy = "Add each new node to the CStorPoolCluster as it joins, and remove each old one once it is gone."
 
-func (c *cluster) Report() storage.Report {
-	r := storage.Report{Members: map[string]storage.Member{}, CopyRate: copyRate, JoinRemedy: joinRemedy}
+// noticeTime covers two of the 30-second periods at which the pool's pod and the target's pod write their
+// statuses. Until both have, a rebooted replica still shows as Healthy.
+const noticeTime = time.Minute
+
+func (c *cluster) Report(stopping []string) storage.Report {
+	r := storage.Report{Members: map[string]storage.Member{}, CopyRate: copyRate, NoticeTime: noticeTime, JoinRemedy: joinRemedy}
 	r.Findings = append(r.Findings, finding.Warn(reasonPoolsNotReplaced,
 		"a new node has no cStor pool until the CStorPoolCluster names its disks, so the roll waits for one on each successor of a node with a pool", joinRemedy))
 	if c.namespace != "" {
 		r.Pods = []storage.PodSelector{{Namespace: c.namespace, Labels: poolPods()}, {Namespace: c.namespace, Labels: targetPods()}}
+		r.MovablePods = []storage.PodSelector{{Namespace: c.namespace, Labels: targetPods()}}
 	}
 	for node := range c.Log.Nodes {
 		r.Members[node] = c.member(node)
@@ -40,7 +46,7 @@ func (c *cluster) Report() storage.Report {
 		}
 	}
 	for _, v := range c.Volumes {
-		r.Volumes = append(r.Volumes, c.reportVolume(v))
+		r.Volumes = append(r.Volumes, c.reportVolume(v, stopping))
 	}
 	return r
 }
@@ -48,7 +54,7 @@ func (c *cluster) Report() storage.Report {
 func (c *cluster) member(node string) storage.Member {
 	m := storage.Member{
 		Domain: cmp.Or(c.hosts[node].Domain, node), MarkedMachine: c.Log.Nodes[node].Machine,
-		WorkLeft: c.WorkLeft(node), Evacuating: c.Log.Leaving(node) && c.Idle(node),
+		WorkLeft: c.WorkLeft(node), Evacuating: c.Log.Leaving(node) && c.Idle(node), RefusesOnlyRemoval: true,
 	}
 	for _, site := range c.Sites {
 		if site.Node == node {
@@ -70,13 +76,22 @@ func (c *cluster) member(node string) storage.Member {
 	return m
 }
 
-func (c *cluster) reportVolume(v relocate.Volume) storage.Volume {
-	want := cmp.Or(c.Log.Moves[v.ID].Want, len(c.configs[v.ID].Spec.Policy.Pools), len(v.Replicas))
-	out := storage.Volume{Name: c.volumeName(v), Want: want, Quorum: want/2 + 1, Size: v.Size, OnePerDomain: c.OnePerDomain(v)}
+func (c *cluster) want(v relocate.Volume) int {
+	return cmp.Or(c.Log.Moves[v.ID].Want, len(c.configs[v.ID].Spec.Policy.Pools), len(v.Replicas))
+}
+
+func quorum(replicas int) int { return replicas/2 + 1 }
+
+func (c *cluster) reportVolume(v relocate.Volume, stopping []string) storage.Volume {
+	want, claim := c.want(v), c.claims[v.ID].Name
+	out := storage.Volume{
+		Name: c.volumeName(v), Want: want, Quorum: quorum(want), Size: v.Size, OnePerDomain: c.OnePerDomain(v),
+		Unused: claim == "" || c.unused[claim],
+	}
 	for _, r := range v.Replicas {
 		site := c.Sites[r.Site]
 		out.Copies = append(out.Copies, storage.Copy{Node: site.Node, Healthy: r.Healthy, Fate: storage.Moved})
-		if !site.Up && !c.Log.Leaving(site.Node) {
+		if !site.Up && !c.Log.Leaving(site.Node) && !slices.Contains(stopping, site.Node) {
 			out.Stuck = fmt.Sprintf("Pool %s is out of service, and cStor replaces no replica by itself. Repair the pool, or replace its node.", r.Site)
 		}
 	}

@@ -32,6 +32,8 @@ type cluster struct {
 	// hasPool holds the nodes that have a pool, online or not.
 	hasPool map[string]bool
 	volumes []*volume
+	// unused holds the claims that no pod uses, of the volumes that have one replica.
+	unused map[string]bool
 }
 
 func load(ctx context.Context, api *kubeapi.API) (relocate.State, error) {
@@ -61,7 +63,16 @@ func load(ctx context.Context, api *kubeapi.API) (relocate.State, error) {
 	if err := c.loadNodes(ctx); err != nil {
 		return nil, err
 	}
-	c.log, err = relocate.LoadLog[move](ctx, api, Name, func() error { return c.loadVolumes(ctx) })
+	if c.log, err = relocate.LoadLog[move](ctx, api, Name, func() error { return c.loadVolumes(ctx) }); err != nil {
+		return nil, err
+	}
+	var fragile []relocate.Claim
+	for _, v := range c.volumes {
+		if v.Spec.Replicas == 1 {
+			fragile = append(fragile, c.claims[v.Spec.UUID])
+		}
+	}
+	c.unused, err = relocate.UnusedClaims(ctx, api, fragile)
 	return c, err
 }
 

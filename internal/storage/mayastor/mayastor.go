@@ -27,8 +27,13 @@ const (
 )
 
 // New returns the driver for a cluster's Mayastor, in whichever namespace it runs.
-func New(api *kubeapi.API) *relocate.Driver {
-	return &relocate.Driver{API: api, System: Name, Title: "Mayastor", Load: load}
+func New(api *kubeapi.API) *relocate.Delayer {
+	return &relocate.Delayer{
+		Driver: relocate.Driver{API: api, System: Name, Title: "Mayastor", Load: load},
+		Hold: func(ctx context.Context, s relocate.State, target storage.Node) error {
+			return s.(*cluster).holdOff(ctx, target)
+		},
+	}
 }
 
 // Discover returns the driver if the Service of Mayastor's REST API exists, along with the driver for

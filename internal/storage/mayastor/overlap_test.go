@@ -190,7 +190,7 @@ func (o overlap) nodeEvents(i int) (events []storagetest.Event[overlap]) {
 		enter("starts", copying, false)
 	case p == copying:
 		member, spared := c.member(name), 0
-		for _, replica := range c.reportVolume(c.volumes[len(c.volumes)-1]).Copies {
+		for _, replica := range c.reportVolume(c.volumes[len(c.volumes)-1], nil).Copies {
 			if replica.Healthy && replica.Node != name {
 				spared++
 			}

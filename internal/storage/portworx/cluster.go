@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -37,6 +38,11 @@ type cluster struct {
 	// members.
 	nodes, nodesByName map[string]*node
 	volumes            map[string]*volume
+
+	// unused holds the claims that no pod uses, of the volumes that have one replica.
+	unused map[string]bool
+	// timerOff means that repl-move-timeout is 0. It is read only while a node is held off.
+	timerOff bool
 }
 
 func load(ctx context.Context, api *kubeapi.API) (relocate.State, error) {
@@ -71,7 +77,7 @@ func load(ctx context.Context, api *kubeapi.API) (relocate.State, error) {
 		return nil, err
 	}
 	c.index()
-	return c, nil
+	return c, errors.Join(c.readTimer(ctx), c.readUnused(ctx))
 }
 
 func (c *cluster) queryAnyPod(ctx context.Context, spec *storageCluster) error {
@@ -83,6 +89,10 @@ func (c *cluster) queryAnyPod(ctx context.Context, spec *storageCluster) error {
 	for _, pod := range pods {
 		c.podReady[pod.Spec.NodeName] = true
 	}
+	// Cordoned nodes are asked last. The pod of one that is rebooting stays Ready for a while, and a command
+	// in it would hang.
+	cordoned := func(pod corev1.Pod) int { return map[bool]int{true: 1}[c.hosts[pod.Spec.NodeName].Cordoned] }
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return cordoned(a) - cordoned(b) })
 	err = fmt.Errorf("no Portworx pod in namespace %s is Ready, so pxctl cannot be asked", spec.Namespace)
 	for _, pod := range pods[:min(len(pods), maxPodsTried)] {
 		c.cli.pod = pod.Name

@@ -23,7 +23,7 @@ const (
 	metadataLabel     = "px/metadata-node"
 )
 
-func (c *cluster) kvdbQuorum() storage.Volume {
+func (c *cluster) kvdbQuorum(stopping []string) storage.Volume {
 	want := max(c.kvdbSize, len(c.kvdb))
 	q := storage.Volume{
 		Name: "the internal KVDB", Want: want, Quorum: want/2 + 1,
@@ -37,7 +37,12 @@ func (c *cluster) kvdbQuorum() storage.Volume {
 		}
 		q.Copies = append(q.Copies, member)
 	}
-	if len(q.Copies) < want {
+	// A member that dropped out while its node is only stopped joins again when the node is back.
+	returning := slices.ContainsFunc(stopping, func(name string) bool {
+		n := c.nodesByName[name]
+		return n != nil && !c.up(n.ID) && c.Log.Nodes[name].Staying
+	})
+	if len(q.Copies) < want && !returning {
 		q.Stuck = "A member has dropped out. Portworx replaces it only on a storage node that the label " + metadataLabel + " allows: see `pxctl service kvdb members`."
 	}
 	// Attribute a missing member to a dead storage node, if there is one. Replacing that node takes

@@ -35,6 +35,9 @@ type model struct {
 	// canned replaces the output of a command.
 	canned map[string]string
 	writes []string
+	// moveTimeout is the cluster option, and refuseOptions makes its update fail.
+	moveTimeout   string
+	refuseOptions bool
 }
 
 type modelNode struct {
@@ -45,7 +48,7 @@ type modelNode struct {
 func newModel(t *testing.T, spec string) *model {
 	m := &model{
 		Cluster: storagetest.NewCluster(t), t: t, nodes: map[string]*modelNode{}, kvdb: []string{"id-a", "id-b", "id-c"},
-		replicas: map[string][]string{"live": {"id-a", "id-b"}}, adding: map[string]string{}, canned: map[string]string{},
+		replicas: map[string][]string{"live": {"id-a", "id-b"}}, adding: map[string]string{}, canned: map[string]string{}, moveTimeout: "1440",
 	}
 	m.configure(spec, "")
 	m.PutBoundVolume("pxd.portworx.com", "live")
@@ -108,6 +111,8 @@ func (m *model) exec(_ context.Context, cmd kubeapi.Command) (kubeapi.Result, er
 func (m *model) print(command string) string {
 	var items []string
 	switch command {
+	case "cluster options list":
+		return "Auto decommission timeout (minutes)  :  20\nReplica move timeout (minutes)       :  " + m.moveTimeout + "\nRe-add timeout (minutes)             :  1440\n"
 	case "-j status":
 		for _, id := range slices.Sorted(maps.Keys(m.nodes)) {
 			status := map[bool]int{false: 2, true: 3}[m.nodes[id].Offline]
@@ -139,6 +144,8 @@ func volumeJSON(id string, nodes []string, state string) string {
 func (m *model) change(args []string) bool {
 	last := args[len(args)-1]
 	switch {
+	case args[1] == "options" && !m.refuseOptions:
+		m.moveTimeout = last
 	case len(args) == 3 && args[1] == "delete" && m.nodes[last].Offline:
 		delete(m.nodes, last)
 	case args[2] == "--cancel" && m.adding[last] != "":
@@ -165,7 +172,7 @@ func (m *model) harness() storagetest.Harness {
 	return storagetest.Harness{
 		Node: nodeA(), Driver: m.driver, Offline: func() storage.Driver { return New(m.Dump()) }, NeedsLive: true,
 		State: func() any {
-			return fmt.Sprint(m.print("-j status"), m.replicas, m.adding, m.State(corev1.SchemeGroupVersion.WithKind("ConfigMap")))
+			return fmt.Sprint(m.print("-j status"), m.replicas, m.adding, m.moveTimeout, m.State(corev1.SchemeGroupVersion.WithKind("ConfigMap")))
 		},
 		Step: m.step, Destroy: m.destroyA, Disconnect: m.Disconnect, Kill: func() { m.kill("a") },
 	}

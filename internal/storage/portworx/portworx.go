@@ -20,8 +20,13 @@ import (
 const Name = "portworx"
 
 // New returns the driver for a cluster's Portworx, in whichever namespace it runs.
-func New(api *kubeapi.API) *relocate.Driver {
-	return &relocate.Driver{API: api, System: Name, Title: "Portworx", Watched: []schema.GroupVersionKind{gvk("StorageNode")}, Load: load}
+func New(api *kubeapi.API) *relocate.Delayer {
+	return &relocate.Delayer{
+		Driver: relocate.Driver{API: api, System: Name, Title: "Portworx", Watched: []schema.GroupVersionKind{gvk("StorageNode")}, Load: load},
+		Hold: func(ctx context.Context, s relocate.State, target storage.Node) error {
+			return s.(*cluster).holdOff(ctx, target)
+		},
+	}
 }
 
 // Discover returns the driver if there is a StorageCluster.
@@ -34,6 +39,9 @@ func (c *cluster) Evacuate(ctx context.Context, target storage.Node) error {
 	if n == nil || c.drives != localDrives || c.replacementBlocker(n) != nil {
 		return nil
 	}
+	if err := c.restoreTimer(ctx, target.Name); err != nil {
+		return err
+	}
 	c.Log.Nodes[target.Name] = relocate.Mark{Machine: target.Machine, ID: n.ID}
 	if err := c.apply(ctx, c.Advance(target.Name)); err != nil || !target.Drained || !c.mustMoveKVDB(n.ID) {
 		return err
@@ -42,6 +50,9 @@ func (c *cluster) Evacuate(ctx context.Context, target storage.Node) error {
 }
 
 func (c *cluster) Restore(ctx context.Context, target storage.Node) error {
+	if err := c.restoreTimer(ctx, target.Name); err != nil {
+		return err
+	}
 	started, err := c.restartService(ctx, target.Name, c.Log.Nodes[target.Name].ID)
 	if err != nil {
 		return err

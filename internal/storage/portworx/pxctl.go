@@ -23,28 +23,35 @@ type output interface{ check() error }
 
 // run runs a command, and decodes what it prints if into is not nil.
 func (p pxctl) run(ctx context.Context, into output, args ...string) error {
-	argv := []string{"/opt/pwx/bin/pxctl"}
-	if into != nil {
-		argv = append(argv, "-j")
-	}
-	result, err := p.exec(ctx, kubeapi.Command{Namespace: p.namespace, Pod: p.pod, Container: "portworx", Args: append(argv, args...)})
-	switch {
-	case err != nil:
+	if into == nil {
+		_, err := p.output(ctx, args...)
 		return err
-	case result.ExitCode != 0:
-		err = fmt.Errorf("exit code %d: %.300s", result.ExitCode, bytes.TrimSpace(append(result.Stderr, result.Stdout...)))
-	case into != nil:
-		if err = json.Unmarshal(result.Stdout, into); err == nil {
-			err = into.check()
-		}
-		if err != nil {
-			err = fmt.Errorf("unusable output: %w", err)
-		}
+	}
+	text, err := p.output(ctx, append([]string{"-j"}, args...)...)
+	if err != nil {
+		return err
+	}
+	if err = json.Unmarshal(text, into); err == nil {
+		err = into.check()
 	}
 	if err != nil {
-		return fmt.Errorf("`pxctl %s` in pod %s/%s: %w", strings.Join(args, " "), p.namespace, p.pod, err)
+		return p.failed(args, fmt.Errorf("unusable output: %w", err))
 	}
 	return nil
+}
+
+// output runs a command, and returns what it prints.
+func (p pxctl) output(ctx context.Context, args ...string) ([]byte, error) {
+	argv := []string{"/opt/pwx/bin/pxctl"}
+	result, err := p.exec(ctx, kubeapi.Command{Namespace: p.namespace, Pod: p.pod, Container: "portworx", Args: append(argv, args...)})
+	if err == nil && result.ExitCode != 0 {
+		err = p.failed(args, fmt.Errorf("exit code %d: %.300s", result.ExitCode, bytes.TrimSpace(append(result.Stderr, result.Stdout...))))
+	}
+	return result.Stdout, err
+}
+
+func (p pxctl) failed(args []string, err error) error {
+	return fmt.Errorf("`pxctl %s` in pod %s/%s: %w", strings.Join(args, " "), p.namespace, p.pod, err)
 }
 
 // A pxctlState is the cluster as pxctl on one node reports it.

@@ -30,7 +30,7 @@ const reactionTime = 10 * time.Minute
 // throttles a resync in favour of the volume's own I/O.
 const copyRate = 10 << 20
 
-func (c *cluster) Report() storage.Report {
+func (c *cluster) Report(stopping []string) storage.Report {
 	r := storage.Report{Members: map[string]storage.Member{}, ReactionTime: reactionTime, CopyRate: copyRate}
 	for _, labels := range []map[string]string{{"name": "portworx"}, {"kvdb": "true"}} {
 		r.Pods = append(r.Pods, storage.PodSelector{Namespace: c.cli.namespace, Labels: labels})
@@ -43,13 +43,13 @@ func (c *cluster) Report() storage.Report {
 	}
 	r.Volumes = append(r.Volumes, c.clusterQuorum())
 	if c.kvdbSize > 0 {
-		r.Volumes = append(r.Volumes, c.kvdbQuorum())
+		r.Volumes = append(r.Volumes, c.kvdbQuorum(stopping))
 	}
 	if c.drives == localDrives {
 		r.JoinRemedy = "See `pxctl status` on the new node. If it is storageless, give it the drives that the StorageCluster's spec.storage names."
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.volumes)) {
-		c.addVolume(&r, c.volumes[id])
+		c.addVolume(&r, c.volumes[id], stopping)
 	}
 	return r
 }
@@ -59,6 +59,7 @@ func (c *cluster) member(n *node) storage.Member {
 	m := storage.Member{
 		Domain: cmp.Or(site.Host.Domain, n.Name), Ready: site.Up && c.podReady[n.Name], SuccessorMustJoin: true,
 		Accepts: c.Accepts(site), Free: site.Free, MarkedMachine: c.Log.Nodes[n.Name].Machine, Refusal: c.replacementBlocker(n),
+		RefusesOnlyRemoval: true, NeedsHoldOff: c.needsHoldOff(n),
 	}
 	if c.drives == localDrives {
 		m.WorkLeft, m.Evacuating = c.WorkLeft(n.Name), c.Log.Leaving(n.Name) && c.Idle(n.Name)
@@ -139,7 +140,7 @@ func (c *cluster) clusterQuorum() storage.Volume {
 	return q
 }
 
-func (c *cluster) addVolume(r *storage.Report, v *volume) {
+func (c *cluster) addVolume(r *storage.Report, v *volume, stopping []string) {
 	fate := storage.Moved
 	if c.drives == cloudDrives {
 		fate = storage.Kept
@@ -147,11 +148,14 @@ func (c *cluster) addVolume(r *storage.Report, v *volume) {
 	want := cmp.Or(c.Log.Moves[v.ID].Want, int(v.Spec.HALevel))
 	for set := range v.Sets {
 		out := storage.Volume{Name: c.volumeName(v), Want: want, Quorum: quorum(want), Size: int64(v.Usage)}
+		out.Unused = v.detached() && (c.claimOf(v).Name == "" || c.unused[c.claimOf(v).Name])
 		if len(v.Sets) > 1 {
 			out.Name += fmt.Sprintf(" (set %d)", set)
 		}
 		replicas, unclear := v.replicas(set, c.up)
-		if unclear {
+		// A set that needs a stopped node is not clean either. Its copies show that, and it is no alarm.
+		stopped := slices.ContainsFunc(v.Sets[set].Nodes, func(id string) bool { return !c.up(id) && slices.Contains(stopping, c.Sites[id].Node) })
+		if unclear && !stopped {
 			r.Alarms = append(r.Alarms, storage.Alarm{
 				Code: "VolumeNotClean", Message: fmt.Sprintf("%s is in state %q", out.Name, v.Runtime[set].State.RuntimeState),
 			})
@@ -165,8 +169,12 @@ func (c *cluster) addVolume(r *storage.Report, v *volume) {
 }
 
 func (c *cluster) volumeName(v *volume) string {
-	if claim := cmp.Or(c.claims[v.ID], c.claims[v.Locator.Name]); claim.Name != "" {
+	if claim := c.claimOf(v); claim.Name != "" {
 		return "volume " + claim.Name
 	}
 	return fmt.Sprintf("volume %s (%s)", v.Locator.Name, v.ID)
+}
+
+func (c *cluster) claimOf(v *volume) relocate.Claim {
+	return cmp.Or(c.claims[v.ID], c.claims[v.Locator.Name])
 }

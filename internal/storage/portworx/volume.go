@@ -32,6 +32,7 @@ type volume struct {
 	} `json:"spec"`
 	Usage  count `json:"usage"`
 	Status enum  `json:"status"`
+	State  enum  `json:"state"`
 	// An aggregated volume has several sets, each with a part of the data.
 	Sets []struct {
 		Nodes []string `json:"nodes"`
@@ -97,6 +98,8 @@ func (v *volume) check() error {
 func (v *volume) proxied() bool {
 	return v.Spec.Proxy != nil && !slices.Contains([]enum{"", "0", "invalid", "PROXY_PROTOCOL_INVALID"}, v.Spec.Proxy.Protocol)
 }
+
+func (v *volume) detached() bool { return v.State == "detached" || v.State == "4" }
 
 // addingNode returns the node on which a replica is being added to a set, or "".
 func (v *volume) addingNode(set int) string { return v.Runtime[set].State.Adding }

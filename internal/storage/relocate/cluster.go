@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/internal/storage/kubeapi"
@@ -57,4 +59,20 @@ func ReadCluster(ctx context.Context, api *kubeapi.API, csiDriver string) (map[s
 func ReadyPods(ctx context.Context, api *kubeapi.API, hosts map[string]Host, namespace string, labels map[string]string) ([]corev1.Pod, error) {
 	pods, err := kubeapi.List[corev1.Pod](ctx, api, kubeapi.CoreKind("Pod"), client.InNamespace(namespace), client.MatchingLabels(labels))
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !kubeapi.PodReady(&pod) || !hosts[pod.Spec.NodeName].Ready }), err
+}
+
+// UnusedClaims returns the names of those claims that no pod uses. It skips zero Claims.
+func UnusedClaims(ctx context.Context, api *kubeapi.API, claims []Claim) (map[string]bool, error) {
+	var keys []types.NamespacedName
+	for _, claim := range claims {
+		if namespace, name, bound := strings.Cut(claim.Name, "/"); bound {
+			keys = append(keys, types.NamespacedName{Namespace: namespace, Name: name})
+		}
+	}
+	unused, err := kubeapi.UnusedClaims(ctx, api, keys)
+	names := map[string]bool{}
+	for key := range unused {
+		names[key.String()] = true
+	}
+	return names, err
 }

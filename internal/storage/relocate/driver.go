@@ -16,7 +16,8 @@ import (
 // A State is a storage system as it was just read. Evacuate, Restore and Forget take the next step of
 // the storage.Driver methods of the same names, and save the move log before they change the system.
 type State interface {
-	Report() storage.Report
+	// Report takes the nodes that are offline for a roll, or are about to be.
+	Report(stopping []string) storage.Report
 	// Marks returns the Nodes of the move log.
 	Marks() map[string]Mark
 	Evacuate(context.Context, storage.Node) error
@@ -42,12 +43,12 @@ func (d *Driver) Name() string { return d.System }
 func (d *Driver) Watches() []schema.GroupVersionKind { return d.Watched }
 
 // Read implements storage.Driver. These systems have no check of their own for which nodes may stop.
-func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
+func (d *Driver) Read(ctx context.Context, stopping []string) (storage.Report, error) {
 	state, err := d.Load(ctx, d.API)
 	if err != nil {
 		return storage.Report{}, err
 	}
-	return state.Report(), nil
+	return state.Report(stopping), nil
 }
 
 // Evacuate implements storage.Driver.
@@ -76,6 +77,18 @@ func (d *Driver) Forget(ctx context.Context, target storage.Node) error {
 		}
 		return s.Forget(ctx, target)
 	})
+}
+
+// A Delayer is a Driver that is also a storage.RebuildDelayer.
+type Delayer struct {
+	Driver
+	// Hold takes the next step of HoldOff, on a State that Load returned.
+	Hold func(context.Context, State, storage.Node) error
+}
+
+// HoldOff implements storage.RebuildDelayer.
+func (d *Delayer) HoldOff(ctx context.Context, target storage.Node) error {
+	return Write(ctx, d.API, "prepare the stop of "+d.Title+" node", target, d.Load, func(s State) error { return d.Hold(ctx, s, target) })
 }
 
 // Write loads a storage system's state and calls change with it. It starts again if another process

@@ -37,13 +37,16 @@ type MoveLog[M any] struct {
 	stored corev1.ConfigMap
 }
 
-// A Mark records the machine for which a node is being evacuated.
+// A Mark records the machine for which a node is being evacuated, or is prepared for a stop in place.
 type Mark struct {
 	Machine string `json:"machine"`
 	// ID is the storage system's id for the node, which stays unique when a node name is reused.
 	ID string `json:"id,omitempty"`
-	// Staying means that the evacuation is being undone.
+	// Staying means that the evacuation is being undone, or that the node is only stopped in place.
 	Staying bool `json:"staying,omitempty"`
+	// Timer is set while the system's rebuild timer is turned off for the node. It is the timer's earlier
+	// value.
+	Timer *int `json:"timer,omitempty"`
 }
 
 // LoadLog reads the move log before and after observe, which reads the storage system, and returns the

@@ -65,6 +65,14 @@ func (c *Cluster) PutBoundVolume(driver, name string) {
 	c.Put(corev1.SchemeGroupVersion.WithKind("PersistentVolume"), pv)
 }
 
+// PutPodWithClaim stores a Pending pod that uses the claim of a volume from PutBoundVolume.
+func (c *Cluster) PutPodWithClaim(name string) {
+	c.t.Helper()
+	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
+	pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}}}
+	c.Put(corev1.SchemeGroupVersion.WithKind("Pod"), pod)
+}
+
 func (c *Cluster) must(err error) {
 	c.t.Helper()
 	if err != nil {

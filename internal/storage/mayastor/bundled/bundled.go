@@ -66,7 +66,7 @@ func (d *Driver) Owns(pv *corev1.PersistentVolume) bool {
 }
 
 // Read implements storage.Driver.
-func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
+func (d *Driver) Read(ctx context.Context, stopping []string) (storage.Report, error) {
 	c, err := d.load(ctx)
 	if err != nil {
 		return storage.Report{}, err
@@ -75,7 +75,7 @@ func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
 	if err := c.checkHealth(ctx); err != nil {
 		return storage.Report{}, err
 	}
-	return c.report(), nil
+	return c.report(stopping), nil
 }
 
 // Evacuate implements storage.Driver.

@@ -235,3 +235,24 @@ func TestSetIsShortOfAMemberWhoseVolumeWentAfterItsClaimWasRead(t *testing.T) {
 		t.Errorf("volumes = %+v, want MinIO with 2 of 3 copies", volumes)
 	}
 }
+
+func TestSoleEtcdMemberServesEveryNodeAndSoleLokiOnlyItsOwn(t *testing.T) {
+	for app, local := range map[string]bool{"etcd": false, "loki": true} {
+		b := newBed(t, app)
+		b.editSet(app, func(s *appsv1.StatefulSet) { s.Spec.Replicas = nil })
+		if report := b.read(); report.Volumes[0].Local != local || (len(report.Pods) == 0) != local {
+			t.Errorf("%s: report = %+v, want Local %t, and the pod of a volume that is not local left running", app, report, local)
+		}
+	}
+}
+
+func TestMemberThatIsEvictedForAStopIsListedAndNotStuck(t *testing.T) {
+	b := newBed(t, "loki")
+	b.cordon("a")
+	b.evict("loki-0")
+	report, err := b.driver().Read(t.Context(), []string{"a"})
+	b.must(err)
+	if v := report.Volumes[0]; v.Stuck != "" || v.Copies[0].Node != "a" || healthy(report) != "b,c" {
+		t.Errorf("volume = %+v, want the member on a offline, and no advice to abort", v)
+	}
+}

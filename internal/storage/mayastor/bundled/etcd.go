@@ -21,7 +21,7 @@ const reasonEtcdCannotRejoin v1alpha1.Reason = "MayastorEtcdCannotRejoin"
 // etcd describes Bitnami's etcd. A pod with an empty volume adds itself to the etcd cluster, which works
 // only after the old member of the same name has been removed.
 func etcd() program {
-	return program{title: "etcd", port: "2379", checkHealth: checkEtcd, removeMember: removeEtcdMember}
+	return program{title: "etcd", port: "2379", vital: true, checkHealth: checkEtcd, removeMember: removeEtcdMember}
 }
 
 // etcdAllowsPlainAccess reports whether etcd needs neither TLS nor a password, which is the chart's

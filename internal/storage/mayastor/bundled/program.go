@@ -21,6 +21,8 @@ const requestTimeout = 5 * time.Second
 // A program holds what differs between etcd, Loki and MinIO.
 type program struct {
 	title, port string
+	// vital means that Mayastor does not answer without the program, and may stall the I/O of any volume.
+	vital bool
 	// checkHealth starts with every serving member marked healthy, and clears that where the program
 	// disagrees.
 	checkHealth func(context.Context, *set) error

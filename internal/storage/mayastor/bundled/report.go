@@ -23,7 +23,7 @@ import (
 // delay of etcd's readiness probe.
 const reactionTime = deadAfter + 10*time.Minute
 
-func (c *cluster) report() storage.Report {
+func (c *cluster) report(stopping []string) storage.Report {
 	r := storage.Report{Members: map[string]storage.Member{}}
 	if len(c.sets) == 0 {
 		return r
@@ -44,10 +44,12 @@ func (c *cluster) report() storage.Report {
 		}
 		if s.unreplicated {
 			r.Volumes = append(r.Volumes, s.soleCopies()...)
-			continue
+		} else {
+			r.Volumes = append(r.Volumes, s.volume(c.hostsFor(s), stopping))
 		}
-		r.Volumes = append(r.Volumes, s.volume(c.hostsFor(s)))
-		r.Pods = append(r.Pods, storage.PodSelector{Namespace: s.object.Namespace, Labels: s.object.Spec.Selector.MatchLabels})
+		if !s.unreplicated || s.vital {
+			r.Pods = append(r.Pods, storage.PodSelector{Namespace: s.object.Namespace, Labels: s.object.Spec.Selector.MatchLabels})
+		}
 	}
 	c.refuseDeletionWithoutHealthyMembers(r.Members)
 	return r
@@ -103,7 +105,7 @@ func (s *set) describe() string {
 	return fmt.Sprintf("%s %s", s.title, client.ObjectKeyFromObject(s.object))
 }
 
-func (s *set) volume(hosts []string) storage.Volume {
+func (s *set) volume(hosts, stopping []string) storage.Volume {
 	v := storage.Volume{Name: s.describe(), Want: len(s.members), Quorum: len(s.members)/2 + 1, Hosts: hosts}
 	for _, m := range s.members {
 		c := storage.Copy{Node: m.node, Healthy: m.healthy, Fate: storage.Rebuilt}
@@ -114,7 +116,7 @@ func (s *set) volume(hosts []string) storage.Volume {
 			c.Fate, c.DrainBlocker = storage.Stranded, s.colocationBlocker(m)
 		case m.host == nil && m.mark.Machine == "":
 			v.Stuck, v.OffersDataLoss = fmt.Sprintf("The volume of pod %s was on node %s, which is gone. %s", m.name, m.node, s.manualSteps(m)), false
-		case !m.healthy && (m.mark.Machine != "" || m.evicted()) && v.Stuck == "":
+		case !m.healthy && (m.mark.Machine != "" || (m.evicted() && !slices.Contains(stopping, m.node))) && v.Stuck == "":
 			v.Stuck, v.OffersDataLoss = s.waitReason(m), m.mark.MustReturn && !s.irreversible(m)
 		}
 		v.Copies = append(v.Copies, c)
@@ -151,7 +153,7 @@ func (s *set) soleCopies() []storage.Volume {
 		}
 		claim := client.ObjectKeyFromObject(m.claim)
 		v := storage.Volume{
-			Name: "volume " + claim.String(), PVC: claim, Want: 1, Quorum: 1,
+			Name: "volume " + claim.String(), PVC: claim, Want: 1, Quorum: 1, Local: !s.vital,
 			Copies: []storage.Copy{{Node: m.node, Healthy: true, Fate: storage.Stranded}},
 		}
 		if s.soleCopyRemedy != nil {
