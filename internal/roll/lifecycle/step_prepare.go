@@ -93,11 +93,14 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 		}
 	}
 	for _, system := range systems {
+		e.takeDomain(e.shared.Locks, system, system.Members[m.Name].Domain)
+	}
+	// A system that needs no lock has to come back too: it may have local volumes here, such as a ZFS pool's.
+	for _, system := range e.systems() {
 		member, at := system.Members[m.Name], e.membership(system.Name)
 		if member.Ready && !e.status().Storage[at].Serving {
 			e.edit().Storage[at].Serving = true
 		}
-		e.takeDomain(e.shared.Locks, system, member.Domain)
 	}
 	holdingOff := e.holdOffRebuilds()
 	return wait.First(env.Queue.Await(env.Safety.MayStop(m)), holdingOff)
@@ -105,7 +108,7 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 
 // holdOffRebuilds has each system that would rebuild the node's copies wait for the node instead.
 func (e evacuator) holdOffRebuilds() (w *wait.Wait) {
-	for _, system := range e.env.Safety.ToLock(e.identity()) {
+	for _, system := range e.systems() {
 		// A system that has begun to rebuild the copies of a node which is down already is left to it.
 		if system.Members[e.NodeName()].NeedsHoldOff && e.status().Storage[e.membership(system.Name)].Serving {
 			err := e.callStorage(system, action.HoldOff, "the node stops for a short while only")

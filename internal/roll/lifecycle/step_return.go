@@ -116,7 +116,7 @@ func (r *Replacement) settledAt() time.Time {
 		return r.entered()
 	}
 	for _, s := range r.status().Storage {
-		if system := r.env.Cluster.Storage().System(s.Name); system != nil && s.Offline != nil {
+		if system := r.env.Cluster.Storage().System(s.Name); system != nil && (s.Offline != nil || len(system.VolumesOn(r.NodeName())) > 0) {
 			settle = max(settle, system.NoticeTime)
 		}
 	}

@@ -61,8 +61,15 @@ func (s *Storage) Owns(p *Pod) bool {
 }
 
 // Owns reports whether the pod is one of this system's own.
-func (s *System) Owns(p *Pod) bool {
-	return slices.ContainsFunc(s.Pods, func(selector storage.PodSelector) bool {
+func (s *System) Owns(p *Pod) bool { return anySelects(s.Pods, p) }
+
+// Movable reports whether the pod is one of a storage system's MovablePods.
+func (s *Storage) Movable(p *Pod) bool {
+	return slices.ContainsFunc(s.Systems, func(system *System) bool { return anySelects(system.MovablePods, p) })
+}
+
+func anySelects(selectors []storage.PodSelector, p *Pod) bool {
+	return slices.ContainsFunc(selectors, func(selector storage.PodSelector) bool {
 		return selector.Namespace == p.Namespace && labels.ValidatedSetSelector(selector.Labels).Matches(labels.Set(p.Labels))
 	})
 }

@@ -28,13 +28,18 @@ func (r Rules) Leaving(pods []*snapshot.Pod) []*snapshot.Pod {
 }
 
 func (r Rules) stopsWithNode(pod *snapshot.Pod) bool {
-	if pod.Labels["app.kubernetes.io/name"] == "replank" && pod.Workload.Kind == "Deployment" {
-		// With its operator Pending, nothing would uncordon the node again.
+	if (pod.Labels["app.kubernetes.io/name"] == "replank" && pod.Workload.Kind == "Deployment") || r.snap.Storage().Movable(pod) {
+		// With our operator or a storage system's API Pending, the node would never get past its drain.
 		for node := range r.snap.Nodes() {
 			if node.Name != pod.Node && node.Available() && placement.Rejects(node, pod) == "" {
 				return false
 			}
 		}
+		return true
+	}
+	// Kubernetes evicts no pod that has several budgets, as cStor's pool pods do. The locks on failure domains
+	// keep what those budgets promise.
+	if r.snap.Storage().Owns(pod) && len(budgetsOver(r.snap, pod)) > 1 {
 		return true
 	}
 	// A storage system never allows the eviction of a pod that serves a volume's last copy, and may stop
