@@ -86,9 +86,11 @@ func (a *app) run(ctx context.Context) int {
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "replank",
-		Short: "Replace the machines under a running Kubernetes cluster without losing data",
+		Short: "Replace, reboot or repair the machines under a running Kubernetes cluster without losing data",
 		Example: `  replank plan workers    # see what would happen, and change nothing
-  replank roll workers    # replace the outdated machines`,
+  replank roll workers    # replace the outdated machines
+  replank can-stop node-3 # may this node go offline now?
+  replank reboot          # reboot the nodes that ask for it`,
 		Version:       version.Current().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -119,7 +121,8 @@ func (a *app) rootCommand() *cobra.Command {
 	a.kubeconfig.AddFlags(root.PersistentFlags())
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "print the controller's logs, and lines in place of the live board")
 
-	root.AddCommand(a.planCommand(), a.rollCommand(), a.migrateCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
+	root.AddCommand(a.planCommand(), a.rollCommand(), a.migrateCommand(), a.rebootCommand(), a.maintainCommand(),
+		a.listCommand(), a.statusCommand(), a.pauseCommand(),
 		a.resumeCommand(), a.abortCommand(), a.reportCommand(), a.inventoryCommand(), a.diffCommand(), a.applyCommand(),
 		a.installCommand(), a.operatorCommand(), a.agentCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()

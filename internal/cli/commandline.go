@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/client/rollclient"
 	"github.com/replank/replank/internal/render/terminal"
 	"github.com/replank/replank/internal/roll/phrase"
 )
@@ -17,11 +18,43 @@ func commandLine(spec v1alpha1.NodeRollSpec) string {
 	if spec.Shrink != nil {
 		return fmt.Sprintf("it shrinks pool %s to %s", spec.Pools[0], phrase.Count(int(spec.Shrink.Size), "machine"))
 	}
+	if spec.InPlace != nil {
+		return shellLine(inPlaceWords(spec))
+	}
 	words := append([]string{"replank", "roll"}, spec.Pools...)
 	if m := spec.Migration; m != nil {
 		words = []string{"replank", "migrate", spec.Pools[0], m.To}
 	}
 	return shellLine(append(words, workFlags(spec)...))
+}
+
+// inPlaceWords returns the command that would start an in-place roll.
+func inPlaceWords(spec v1alpha1.NodeRollSpec) []string {
+	inPlace, words := spec.InPlace, []string{"replank", rollclient.CommandOf(spec)}
+	if inPlace.Hold != nil {
+		if words = append(words, spec.Targets.Nodes...); inPlace.Hold.Remove {
+			words = append(words, "--remove")
+		}
+		return words
+	}
+	if spec.Pools[0] != v1alpha1.AllNodes {
+		words = append(words, strings.Split(spec.Pools[0], "+")...)
+	}
+	words = append(words, flagsWithValues("-l", inPlace.Selector, "--node", strings.Join(spec.Targets.Nodes, ","), "--expect-version", inPlace.ExpectVersion)...)
+	if inPlace.ExpectReboot {
+		words = append(words, "--expect-reboot")
+	}
+	switch job := inPlace.Job; {
+	case inPlace.Reboot != nil && spec.Targets.All:
+		words = append(words, "--all")
+	case inPlace.Exec != nil:
+		words = append(words, "--exec", "COMMAND")
+	case job != nil && len(job.Args) > 0:
+		words = slices.Concat(words, []string{"--job-image", job.Image, "--"}, job.Args)
+	case job != nil:
+		words = append(words, "--job-image", job.Image)
+	}
+	return words
 }
 
 // workFlags returns the flags that choose a spec's targets and goal.
@@ -54,6 +87,13 @@ func flagsWithValues(pairs ...string) []string {
 // policyAdvice says how to get the consents that a request's plan lacks.
 func (a *app) policyAdvice(r request) string {
 	spec := r.given
+	if spec.InPlace != nil && !r.anyCluster {
+		// On a cloud, plan would show the replacement of these nodes.
+		return "To get these consents as a file to review and keep, add --dry-run -o policy to this command.\nThen pass that file with --policy.\n"
+	}
+	if spec.InPlace != nil {
+		spec.Pools = append(slices.Clone(r.pools), flagsWithValues("-l", r.selector)...)
+	}
 	words := append([]string{"replank", "plan"}, spec.Pools...)
 	if m := spec.Migration; m != nil {
 		words = append(words, "--migrate-to", m.To)
@@ -99,6 +139,9 @@ func (a *app) withClusterFlags(text string) string {
 	return quotedCommand.ReplaceAllStringFunc(text, func(command string) string {
 		if strings.HasSuffix(command, "--help`") {
 			return command
+		}
+		if before, args, found := strings.Cut(command, " -- "); found {
+			return before + " " + flags + " -- " + args
 		}
 		return strings.TrimSuffix(command, "`") + " " + flags + "`"
 	})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,18 +25,26 @@ type poolCatalog struct {
 	rolls    []v1alpha1.NodeRoll
 	// cloudPools lists the cloud's pools. It needs credentials, so it is called only if a name is ambiguous.
 	cloudPools func() ([]string, error)
+	// poolsOfNodes asks the cloud for the pool of each of the nodes that it has.
+	poolsOfNodes func([]corev1.Node) (map[string]string, error)
 }
 
-// readWorkerPools returns the WorkerPools that declare a cloud's pool, and not a node selector.
-func readWorkerPools(ctx context.Context, reader client.Reader) ([]v1alpha1.WorkerPool, error) {
+// readWorkerPools returns the WorkerPools that declare a cloud's pool, and those that have a node selector.
+func readWorkerPools(ctx context.Context, reader client.Reader) (pools, selecting []v1alpha1.WorkerPool, err error) {
 	var list v1alpha1.WorkerPoolList
 	if err := reader.List(ctx, &list); err != nil && !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("list the WorkerPools: %w", err)
+		return nil, nil, fmt.Errorf("list the WorkerPools: %w", err)
 	}
-	pools := slices.DeleteFunc(list.Items, func(p v1alpha1.WorkerPool) bool { return p.Spec.NodeSelector != nil })
+	for _, p := range list.Items {
+		if p.Spec.NodeSelector == nil {
+			pools = append(pools, p)
+		} else {
+			selecting = append(selecting, p)
+		}
+	}
 	// If two WorkerPools declare the same pool, the one whose status names a pool comes first.
 	slices.SortStableFunc(pools, func(a, b v1alpha1.WorkerPool) int { return min(len(b.Status.Pool), 1) - min(len(a.Status.Pool), 1) })
-	return pools, nil
+	return pools, selecting, nil
 }
 
 // declaring returns the WorkerPool of the pool that has this name in the cloud, or nil.

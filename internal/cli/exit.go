@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/replank/replank/internal/client"
 	"github.com/replank/replank/internal/render/terminal"
 )
 
@@ -51,6 +52,8 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 		code = exitBlocked
 	case ctx.Err() != nil:
 		message = "interrupted."
+	case errors.Is(err, client.ErrNoCloud):
+		message += " Without a cloud, `replank reboot` and `replank maintain` work on nodes in place."
 	case apierrors.IsForbidden(err) && !strings.Contains(message, "permission"):
 		message += " Ask an administrator of the cluster for that permission."
 	}

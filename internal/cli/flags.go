@@ -11,11 +11,13 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/client/rollclient"
+	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/window"
 )
@@ -99,6 +101,16 @@ type request struct {
 	// filePolicy is the policy that --policy read from policyPath.
 	filePolicy v1alpha1.RollPolicy
 	policyPath string
+	// pools and selector are the pools and the -l that were typed, where they choose nodes. resolve puts
+	// those nodes into selected.
+	pools    []string
+	selector string
+	selected []corev1.Node
+	action   actionFlags
+	// anyCluster is set by plan, which plans an in-place roll for nodes that have no cloud.
+	anyCluster bool
+	// unchecked is what the plan has to add to its own list of checks that were not made.
+	unchecked []finding.Finding
 	// from is the dump to plan from, if any.
 	from                                string
 	ignoreWorkerPool, workerPoolsUnread bool
@@ -135,6 +147,10 @@ func (r *request) addFlags(flags *pflag.FlagSet) {
 	}}, "capacity", "how new machines are bought (default as the pool's own)")
 	flags.StringVar(&goal.MaxPrice, "max-price", "", "most to pay for an hour of a spot machine (default the pool's own)")
 	r.addPolicyFlags(flags)
+	r.addWorkerPoolFlag(flags)
+}
+
+func (r *request) addWorkerPoolFlag(flags *pflag.FlagSet) {
 	flags.BoolVar(&r.ignoreWorkerPool, "ignore-workerpool", false, "do not start from the limits, consents, windows and goal of the pool's WorkerPool")
 }
 
@@ -196,17 +212,17 @@ func (r *request) mergePolicy() error {
 
 // parsePools validates and stores the arguments of plan and roll.
 func (r *request) parsePools(_ *cobra.Command, pools []string) error {
-	if len(pools) == 0 || slices.Contains(pools, "") {
-		return errors.New("name at least one pool")
+	if len(pools) == 0 && r.selector == "" && r.anyCluster {
+		return errors.New("name at least one pool, or choose nodes with -l")
 	}
-	if r.spec.Targets.All && len(r.spec.Targets.Nodes) > 0 {
-		return errors.New("give --all or --node, not both")
+	if (len(pools) == 0 && r.selector == "") || slices.Contains(pools, "") {
+		return errors.New("name at least one pool")
 	}
 	if err := snapshot.CloudGoal(r.spec.Goal).Check(); err != nil {
 		return err
 	}
 	r.spec.Pools = rollclient.Union(r.spec.Pools, pools)
-	return r.mergePolicy()
+	return r.parseSelection(pools)
 }
 
 // addLeaseFlag is for every command that may run the controller.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/client"
+	"github.com/replank/replank/internal/client/nodecommand"
 	"github.com/replank/replank/internal/client/rollclient"
 	"github.com/replank/replank/internal/render/terminal"
 	"github.com/replank/replank/internal/roll/remedy"
@@ -19,6 +20,8 @@ const leaseLostMessage = "This process lost the Lease and stopped acting. It tak
 type followOptions struct {
 	// again is a sentence that tells the user how to continue after Ctrl-C.
 	again string
+	// command is the line of --exec, if the roll needs one.
+	command string
 	// aborting means that the roll is only to be undone, so that the phase Aborted is a success.
 	aborting bool
 	// allowOlderCRDs lets this process run the controller although it may not upgrade the CRDs.
@@ -31,10 +34,18 @@ type followOptions struct {
 func (a *app) follow(ctx context.Context, s *client.Session, roll *v1alpha1.NodeRoll, opts followOptions) error {
 	run := s.NewRun(ctx, roll, opts.allowOlderCRDs)
 	shown := rollDisplay{a.newDisplay(s.Identity, opts.joinsLate), a}
+	output := &commandOutput{app: a, boardOpen: a.showsBoard()}
+	if opts.command != "" {
+		run.Commands = nodecommand.New(s.API, s.Identity, nodecommand.Command{Line: opts.command, Ended: output.ended})
+	}
 	err := run.Follow(ctx, shown)
 	shown.Close()
+	output.boardClosed()
 	if err != nil && ctx.Err() != nil {
 		return a.interrupt(ctx, run, opts.again)
+	}
+	if a.awaitCommands(run) {
+		run.View = s.Rolls.RefreshReplacements(ctx, run.View)
 	}
 	a.closeRun(run)
 	if errors.Is(err, client.ErrControllerStopped) {
@@ -72,7 +83,9 @@ func (a *app) closeRun(run *client.Run) {
 func (a *app) interrupt(ctx context.Context, run *client.Run, again string) error {
 	name := run.View.Roll.Name
 	a.say("Stopping roll %s. Ctrl-C again exits at once.", name)
+	run.Commands.Stop()
 	err := run.Interrupt(ctx)
+	a.awaitCommands(run)
 	a.closeRun(run)
 	if err != nil {
 		a.say("error: the roll could not be paused, so an operator would carry on with it: %s %s", sentence(err.Error()), again)
@@ -89,9 +102,9 @@ func (a *app) interrupt(ctx context.Context, run *client.Run, again string) erro
 	case rollclient.Aborting(roll):
 		a.note("Roll %s is not yet fully aborted. `replank abort %[1]s` sees that through.", name)
 	case rollclient.Interrupted(roll):
-		a.note("Roll %s is paused, with %d of %d replaced. %s `replank abort %[1]s` ends it.", name, roll.Status.Done, roll.Status.Total, again)
+		a.note("Roll %s is paused, with %d of %d %s. %s `replank abort %[1]s` ends it.", name, roll.Status.Done, roll.Status.Total, terminal.Participle(roll.Spec), again)
 	default:
-		a.note("Roll %s is paused. `replank resume %[1]s` continues it.", name)
+		a.note("Roll %s is paused. `%s` continues it.", name, terminal.ResumeCommand(view))
 	}
 	if left := remedy.DescribeLeftovers(view.Leftovers()); left != "" {
 		a.note("%s", left)

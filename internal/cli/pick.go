@@ -43,7 +43,7 @@ func (a *app) pickAll(ctx context.Context, args []string) (*client.Session, []*v
 	isRoll := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.Name == name })
 	othersRun := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.Name != name && !roll.Status.Phase.Finished() })
 	if name != "" && len(rolls) > 0 && (!isRoll || othersRun) {
-		declared, err := readWorkerPools(ctx, c.API)
+		declared, _, err := readWorkerPools(ctx, c.API)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, nil, err
 		}

@@ -20,15 +20,16 @@ import (
 const reasonWorkerPoolsUnread v1alpha1.Reason = "WorkerPoolsUnread"
 
 func (a *app) planCommand() *cobra.Command {
-	var r request
+	r := request{anyCluster: true}
 	var migration v1alpha1.Migration
 	cmd := &cobra.Command{
-		Use:   "plan POOL...",
+		Use:   "plan [POOL...] [-l SELECTOR]",
 		Short: "Show what a roll would do, and change nothing",
 		Long: `Show what a roll would do: the order, what moves together, the peak of extra
 machines, and every blocker with its remedy. It changes nothing and needs nothing
 installed. It starts from the pool's WorkerPool, if there is one. It exits 3 if
-the roll is blocked.`,
+the roll is blocked. With -l it plans to replace the nodes that match. For nodes
+that have no cloud, it plans to reboot them in place.`,
 		Example: `  replank plan workers --max-surge 6
   replank plan workers -o policy > policy.yaml    # with the consents that the plan lacks
   ` + loader.DumpCommand + ` | replank plan workers --from -`,
@@ -49,8 +50,10 @@ the roll is blocked.`,
 	cmd.Flags().StringVar(&r.from, "from", "", "plan offline from a `DUMP`: kubectl's output, a must-gather or a support bundle, as a file, a folder, an archive or -")
 	cmd.Flags().StringVar(&migration.To, "migrate-to", "", "plan a migration to this `POOL`")
 	addMigrationFlags(cmd.Flags(), &migration)
+	r.addSelectorFlag(cmd.Flags())
 	r.addTargetFlags(cmd.Flags())
 	r.addFlags(cmd.Flags())
+	r.addOutageFlag(cmd.Flags())
 	a.options.Cloud.AddFlags(cmd.Flags())
 	a.addOutputFlag(cmd, policyFormat)
 	return cmd
@@ -98,12 +101,16 @@ func (a *app) planCluster(ctx context.Context, r *request) (forecast.Plan, error
 	if *r, err = a.resolveLive(ctx, c, *r, rolls); err != nil {
 		return forecast.Plan{}, err
 	}
+	if err := a.askNodes(ctx, c, r); err != nil {
+		return forecast.Plan{}, err
+	}
 	plan, err := planLive(ctx, c, *r)
 	return plan.Plan, err
 }
 
 func planLive(ctx context.Context, c *client.Session, r request) (client.Plan, error) {
 	plan, err := c.Plan(ctx, r.spec)
+	plan.Findings = append(plan.Findings, r.unchecked...)
 	if r.workerPoolsUnread {
 		plan.Findings = append(plan.Findings, finding.NotChecked(reasonWorkerPoolsUnread,
 			"You may not list WorkerPools, so the limits, checks and windows that one may declare for the pool do not apply.",
@@ -122,9 +129,7 @@ func (a *app) planDump(ctx context.Context, r *request) (forecast.Plan, error) {
 		if err != nil {
 			return forecast.Plan{}, err
 		}
-		// A dump has no cloud to ask, so a declared name always means its WorkerPool's pool.
-		*r, err = a.resolve(ctx, d, *r, poolCatalog{cloudPools: func() ([]string, error) { return nil, nil }})
-		if err != nil {
+		if *r, err = a.resolveDump(ctx, d, *r); err != nil {
 			return forecast.Plan{}, err
 		}
 		result, err := loader.Offline(ctx, d, scheme, a.options.Cloud, &v1alpha1.NodeRoll{Spec: r.spec}, time.Now())

@@ -62,6 +62,11 @@ func readPolicy(path string) (v1alpha1.RollPolicy, error) {
 	for _, check := range policy.Checks {
 		problems = append(problems, checkShape(check))
 	}
+	if name := policy.QuorumCheck; name != "" && !slices.ContainsFunc(policy.Checks, func(check v1alpha1.Check) bool {
+		return check.Name == name && slices.Contains(check.When, v1alpha1.BeforeDrain) && slices.Contains(check.When, v1alpha1.AfterRecovery)
+	}) {
+		problems = append(problems, fmt.Errorf("quorumCheck needs a check named %q, run both BeforeDrain and AfterRecovery", name))
+	}
 	return policy, errors.Join(problems...)
 }
 

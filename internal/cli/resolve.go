@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -14,46 +15,92 @@ import (
 	"github.com/replank/replank/internal/client"
 	"github.com/replank/replank/internal/client/loader"
 	"github.com/replank/replank/internal/client/rollclient"
+	"github.com/replank/replank/internal/manifest/dump"
 	"github.com/replank/replank/internal/manifest/spelling"
 	"github.com/replank/replank/internal/render/terminal"
 )
 
 // resolveLive is resolve for a cluster whose rolls have just been listed.
 func (a *app) resolveLive(ctx context.Context, c *client.Session, r request, rolls []v1alpha1.NodeRoll) (request, error) {
-	return a.resolve(ctx, c.API, r, poolCatalog{rolls: rolls, cloudPools: sync.OnceValues(func() ([]string, error) {
+	catalog := poolCatalog{rolls: rolls, cloudPools: sync.OnceValues(func() ([]string, error) {
 		cloud, err := c.DiscoverCloud(ctx)
 		if err != nil {
 			return nil, err
 		}
 		return cloud.Pools(ctx)
-	})})
+	})}
+	catalog.poolsOfNodes = func(nodes []corev1.Node) (map[string]string, error) {
+		if !loader.HasCloud(nodes, a.options.Cloud) {
+			return nil, nil
+		}
+		cloud, err := c.DiscoverCloud(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return loader.AskPoolsByNode(ctx, cloud, nodes)
+	}
+	return a.resolve(ctx, c.API, r, catalog)
+}
+
+// resolveDump is resolve for a dump. It has no cloud to ask, so a declared name always means its WorkerPool's pool.
+func (a *app) resolveDump(ctx context.Context, d *dump.Dump, r request) (request, error) {
+	return a.resolve(ctx, d, r, poolCatalog{
+		cloudPools: func() ([]string, error) { return nil, nil },
+		poolsOfNodes: func(nodes []corev1.Node) (map[string]string, error) {
+			if !loader.HasCloud(nodes, a.options.Cloud) {
+				return nil, nil
+			}
+			return loader.GuessPoolsByNode(nodes, a.options.Cloud)
+		},
+	})
 }
 
 // resolve completes a request with the full names of its nodes, the current names of its pools, and the
 // settings of the pools' WorkerPools.
 func (a *app) resolve(ctx context.Context, reader ctrlclient.Reader, r request, c poolCatalog) (_ request, err error) {
-	targets, losses := &r.spec.Targets.Nodes, &r.spec.Overrides.AcceptDataLoss
-	if len(*targets)+len(*losses) > 0 {
+	targets, losses, outages := &r.spec.Targets.Nodes, &r.spec.Overrides.AcceptDataLoss, &r.spec.Overrides.AcceptOutage
+	if len(*targets)+len(*losses)+len(*outages) > 0 {
 		nodes, err := nodeNames(ctx, reader, c.rolls)
 		if err != nil {
 			return r, err
 		}
-		for _, typed := range []*[]string{targets, losses} {
+		for _, typed := range []*[]string{targets, losses, outages} {
 			if *typed, err = fullNames(*typed, nodes); err != nil {
 				return r, err
 			}
 		}
 		r.nodeHint = suggestNode(*targets, nodes)
 	}
+	if r.spec.InPlace != nil || r.anyCluster {
+		nodes, err := a.readNodeCatalog(ctx, reader, &r, c)
+		if err == nil && r.anyCluster {
+			r, err = a.resolvePlan(r, nodes)
+		}
+		if err != nil {
+			return r, err
+		}
+		if r.spec.InPlace != nil {
+			return a.resolveInPlace(r, nodes)
+		}
+	}
 	if r.given = r.spec; r.ignoreWorkerPool {
 		return r, nil
 	}
-	c.declared, err = readWorkerPools(ctx, reader)
-	// A user who may roll need not have permission to list WorkerPools. The plan then says so.
-	if r.workerPoolsUnread = apierrors.IsForbidden(err); err != nil && !r.workerPoolsUnread {
+	c.declared, _, err = readWorkerPools(ctx, reader)
+	if err := r.tolerateUnreadWorkerPools(err); err != nil {
 		return r, err
 	}
 	return a.inheritFromWorkerPools(r, c)
+}
+
+// tolerateUnreadWorkerPools drops a refusal to list WorkerPools, since a user who may roll need not have that
+// permission. The plan then says so.
+func (r *request) tolerateUnreadWorkerPools(err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	r.workerPoolsUnread = !r.ignoreWorkerPool
+	return nil
 }
 
 // nodeNames returns the names of the cluster's nodes, and those that unfinished rolls name. The latter may

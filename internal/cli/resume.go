@@ -42,8 +42,8 @@ func (a *app) pause(ctx context.Context, args []string) error {
 	if roll.Status.Phase.Finished() {
 		return finished(roll, "pause")
 	}
-	return a.print(terminal.RecordOf(c.Rolls.Read(ctx, roll), time.Now()),
-		fmt.Sprintf("Roll %s is paused. `replank resume %[1]s` continues it.\n", clean(roll.Name)))
+	view := c.Rolls.Read(ctx, roll)
+	return a.print(terminal.RecordOf(view, time.Now()), fmt.Sprintf("Roll %s is paused. `%s` continues it.\n", clean(roll.Name), terminal.ResumeCommand(view)))
 }
 
 func finished(roll *v1alpha1.NodeRoll, verb string) error {
@@ -54,6 +54,8 @@ func finished(roll *v1alpha1.NodeRoll, verb string) error {
 type resumeOptions struct {
 	// request holds the limits and consents that resume was given.
 	request
+	// names holds the arguments of resume, without those of a job.
+	names     []string
 	abort     bool
 	leftovers bool
 	shrinkTo  *int32
@@ -66,11 +68,24 @@ func (a *app) resumeCommand() *cobra.Command {
 	cmd.Use, cmd.Short = "resume [ROLL|POOL]", "Lift a pause, retry what failed, and see the roll through"
 	cmd.Flags().Var(setFlag(&s.skip, "NODE"), "skip", "leave this target as it is, by node name or machine id (repeatable)")
 	cmd.Long = `Lift a pause, retry what failed, and see the roll through. Limits and consents
-that are given are applied to the roll first. The others keep their values.`
+that are given are applied to the roll first. The others keep their values. A roll
+of maintain --exec needs its command again. A halted or paused roll takes a
+corrected command or image.`
 	cmd.Example = `  replank resume
   replank resume workers --max-surge 0 --max-unavailable 1`
 	s.addPolicyFlags(cmd.Flags())
-	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error { return s.mergePolicy() })
+	s.addOutageFlag(cmd.Flags())
+	s.action.addMaintainFlags(cmd.Flags())
+	s.action.addRebootFlag(cmd.Flags())
+	s.action.addNamespaceFlag(cmd.Flags())
+	cmd.Args = func(cmd *cobra.Command, args []string) (err error) {
+		if s.action.job != nil || s.action.command != "" {
+			args, err = s.action.parse(cmd, args)
+		}
+		s.names = args
+		return cmp.Or(err, cobra.MaximumNArgs(1)(cmd, args), s.mergePolicy())
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.resumeOrAbort(cmd.Context(), s.names, *s) }
 	return cmd
 }
 
@@ -121,14 +136,16 @@ func (a *app) resumeOrAbort(ctx context.Context, args []string, s resumeOptions)
 		}
 		return finished(roll, verb)
 	}
-	if len(s.skip)+len(s.spec.Overrides.AcceptDataLoss) > 0 {
-		if err := s.resolveNodes(c.Rolls.Read(ctx, roll)); err != nil {
-			return err
-		}
+	spec, err := a.checkResume(&s, c.Rolls.Read(ctx, roll))
+	if err != nil {
+		return err
 	}
 	aborting := s.abort || rollclient.Aborting(roll)
 	opts := followOptions{again: fmt.Sprintf("`replank %s %s` continues it.", verb, roll.Name), aborting: aborting, allowOlderCRDs: aborting, joinsLate: true}
-	if err := c.AuthorizeResume(ctx, aborting); errors.Is(err, install.ErrOlder) {
+	if opts.command = s.action.command; opts.command != "" {
+		opts.again = sameCommandContinues
+	}
+	if err := c.AuthorizeResume(ctx, spec, aborting); errors.Is(err, install.ErrOlder) {
 		return fmt.Errorf("%w, and then repeat this command. `replank abort %s` can be used without that", err, roll.Name)
 	} else if err != nil {
 		return err
@@ -141,11 +158,23 @@ func (a *app) resumeOrAbort(ctx context.Context, args []string, s resumeOptions)
 	return a.follow(ctx, c, roll, opts)
 }
 
+// checkResume validates the flags against a roll, and returns the spec that has its action from now on.
+func (a *app) checkResume(s *resumeOptions, view rollclient.View) (v1alpha1.NodeRollSpec, error) {
+	err := s.checkFlagsApply(view.Roll)
+	if err == nil && len(s.skip)+len(s.spec.Overrides.AcceptDataLoss)+len(s.spec.Overrides.AcceptOutage) > 0 {
+		err = s.resolveNodes(view)
+	}
+	if err != nil {
+		return view.Roll.Spec, err
+	}
+	return a.checkAction(*s, view)
+}
+
 func (s resumeOptions) changes() []rollclient.Change {
 	if s.abort {
 		return []rollclient.Change{rollclient.RetryAbort, rollclient.Abort}
 	}
-	changes := []rollclient.Change{rollclient.Amend(s.spec.Policy, s.spec.Overrides), rollclient.Resume(s.skip)}
+	changes := []rollclient.Change{rollclient.Amend(s.spec.Policy, s.spec.Overrides), rollclient.Resume(s.skip), s.action.amend}
 	if s.uncapped {
 		changes = append(changes, rollclient.Uncap)
 	}
@@ -173,7 +202,7 @@ func (s *resumeOptions) resolveNodes(view rollclient.View) (err error) {
 	for _, r := range view.Replacements {
 		nodes = append(nodes, cmp.Or(r.Spec.Node, r.Spec.Machine))
 	}
-	for _, typed := range []*[]string{&s.skip, &s.spec.Overrides.AcceptDataLoss} {
+	for _, typed := range []*[]string{&s.skip, &s.spec.Overrides.AcceptDataLoss, &s.spec.Overrides.AcceptOutage} {
 		if *typed, err = fullNames(*typed, nodes); err != nil {
 			return err
 		}
@@ -194,6 +223,9 @@ func checkSkips(view rollclient.View, skips, nodes []string) error {
 			return withHint(err, suggestNode([]string{name}, nodes))
 		}
 		if status := view.Replacements[at].Status; !rollclient.Skippable(status) {
+			if view.Roll.Spec.InPlace != nil {
+				return fmt.Errorf("cannot skip %q: the work on it has begun, and has not failed", name)
+			}
 			return fmt.Errorf("cannot skip %q: the deletion of its machine may already have been sent", name)
 		}
 	}
@@ -219,6 +251,9 @@ func (a *app) abortLeftovers(ctx context.Context, args []string, s resumeOptions
 	if err != nil {
 		return err
 	}
+	if s.shrinkTo != nil && cleanUp.InPlace != nil {
+		return usage("the deleted roll worked in place, and added no machine for --shrink-to to remove")
+	}
 	if s.shrinkTo != nil {
 		// Clean up in two steps. The nodes must be back in service before the shrink, but the pool's maximum
 		// size can be restored only after it.
@@ -242,7 +277,7 @@ func (a *app) runStep(ctx context.Context, c *client.Session, spec v1alpha1.Node
 	if err != nil {
 		return err
 	}
-	if err := c.AuthorizeResume(ctx, false); err != nil {
+	if err := c.AuthorizeResume(ctx, spec, false); err != nil {
 		return err
 	}
 	roll, created, err := c.Rolls.Create(ctx, spec, rolls, append(slices.Clone(changes), rollclient.ByCommand)...)

@@ -28,11 +28,16 @@ type rollOptions struct {
 
 func (a *app) addRollFlags(cmd *cobra.Command, l *rollOptions) {
 	l.addFlags(cmd.Flags())
+	a.addStartFlags(cmd, l)
+}
+
+// addStartFlags adds the flags that every command has which starts a roll.
+func (a *app) addStartFlags(cmd *cobra.Command, l *rollOptions, ownFormats ...string) {
 	a.options.Cloud.AddFlags(cmd.Flags())
 	cmd.Flags().BoolVarP(&l.yes, "yes", "y", false, "do not ask; this also consents to installing the CRDs")
 	cmd.Flags().BoolVar(&l.dryRun, "dry-run", false, "only show the plan, as replank plan does")
 	a.addLeaseFlag(cmd.Flags())
-	a.addOutputFlag(cmd)
+	a.addOutputFlag(cmd, ownFormats...)
 }
 
 func (a *app) rollCommand() *cobra.Command {
@@ -59,6 +64,12 @@ func (a *app) startRoll(ctx context.Context, l rollOptions) error {
 	if l.dryRun {
 		return a.runPlan(ctx, l.request)
 	}
+	if a.output == policyFormat {
+		return usage("-o policy needs --dry-run")
+	}
+	if err := l.action.checkShell(); err != nil {
+		return err
+	}
 	c, before, err := a.listRolls(ctx)
 	if err != nil {
 		return err
@@ -68,6 +79,9 @@ func (a *app) startRoll(ctx context.Context, l rollOptions) error {
 	}
 	if roll := rollclient.Unfinished(before, l.spec); roll != nil {
 		return a.continueRoll(ctx, c, l, roll)
+	}
+	if err := a.askNodes(ctx, c, &l.request); err != nil {
+		return err
 	}
 	plan, err := planLive(ctx, c, l.request)
 	if err != nil {
@@ -88,8 +102,8 @@ func (a *app) startRoll(ctx context.Context, l rollOptions) error {
 	if err := a.approve(ctx, c, l, plan); err != nil {
 		return err
 	}
-	// Bind --accept-data-loss to the volumes in the plan, so that it does not cover one that was created
-	// later.
+	// Bind --accept-data-loss and --accept-outage to the volumes in the plan, so that they do not cover one
+	// that was created later.
 	l.spec.AcceptedLosses = plan.AcceptedLosses
 	// Ctrl-C must not cancel this call, or the roll might be created without this process knowing to pause
 	// it.
@@ -101,7 +115,7 @@ func (a *app) startRoll(ctx context.Context, l rollOptions) error {
 		return a.continueRoll(ctx, c, l, roll)
 	}
 	a.say("Started roll %s.", roll.Name)
-	return a.follow(ctx, c, roll, followOptions{again: sameCommandContinues})
+	return a.follow(ctx, c, roll, followOptions{again: sameCommandContinues, command: l.action.command})
 }
 
 // approve checks permissions, asks the user to confirm the plan, and installs the CRDs if they are needed.
@@ -112,7 +126,9 @@ func (a *app) approve(ctx context.Context, c *client.Session, l rollOptions, pla
 	}
 	fmt.Fprint(a.Err, a.withClusterFlags(terminal.Plan(plan.Plan, a.style(a.Err))))
 	action := "Replace " + phrase.Count(plan.Targets(), "machine")
-	if m := plan.Migration; m != nil && m.KeepName {
+	if verb := rollclient.CommandOf(plan.Spec); plan.Spec.InPlace != nil {
+		action = strings.ToUpper(verb[:1]) + verb[1:] + " " + phrase.Count(plan.Targets(), "node")
+	} else if m := plan.Migration; m != nil && m.KeepName {
 		action += " through pool " + m.To + ", ending as " + m.From + ","
 	} else if m != nil {
 		action += " with pool " + m.To
@@ -147,16 +163,24 @@ func (a *app) continueRoll(ctx context.Context, c *client.Session, l rollOptions
 	case rollclient.Aborting(roll) && !roll.Status.Phase.Finished():
 		return refusef("roll %s is being aborted. `replank abort %[1]s` sees that through, and a new roll can then start", name)
 	case !rollclient.SameWork(roll.Spec, l.spec):
-		resume := "replank resume " + name
+		resume := terminal.ResumeCommand(c.Rolls.Read(ctx, roll))
 		if c.Rolls.Read(ctx, roll).IdleWait() != nil {
 			resume += " --now"
 		}
-		return refusef("roll %s is unfinished, and has other targets or another goal (%s). `%s` continues it, and `replank abort %[1]s` ends it",
-			name, commandLine(roll.Spec), resume)
+		differs, corrects := "goal", ""
+		if inPlace := roll.Spec.InPlace; inPlace != nil {
+			if differs = "action"; inPlace.Job != nil || inPlace.Exec != nil {
+				corrects = ". If it is halted or paused, resume takes a corrected --exec or --job-image"
+			}
+		}
+		return refusef("roll %s is unfinished, and has other targets or another %s (%s). `%s` continues it, and `replank abort %[1]s` ends it%[5]s",
+			name, differs, commandLine(roll.Spec), resume, corrects)
 	}
+	amended := roll.DeepCopy()
+	l.action.amend(amended)
 	held := stoppedAs(c.Rolls.Read(ctx, roll))
 	if held == "" {
-		if err := c.AuthorizeResume(ctx, false); err != nil {
+		if err := c.AuthorizeResume(ctx, amended.Spec, false); err != nil {
 			return err
 		}
 	}
@@ -165,7 +189,7 @@ func (a *app) continueRoll(ctx context.Context, c *client.Session, l rollOptions
 	policy := l.given.Policy
 	policy.Consents, policy.IgnoreHealthChecks = l.spec.Policy.Consents, l.spec.Policy.IgnoreHealthChecks
 	policy.RemoteStorage = l.spec.Policy.RemoteStorage
-	changes := []rollclient.Change{rollclient.Continue(policy, l.spec.Overrides)}
+	changes := []rollclient.Change{rollclient.Continue(policy, l.spec.Overrides), l.action.amend}
 	if l.spec.Migration != nil && l.spec.Migration.KeepOld {
 		changes = append(changes, rollclient.KeepOld)
 	}
@@ -178,13 +202,14 @@ func (a *app) continueRoll(ctx context.Context, c *client.Session, l rollOptions
 	}
 	a.noteTemporaryFlags(l.given, roll)
 	if held != "" {
-		if err := a.printSummary(c.Rolls.Read(ctx, roll)); err != nil {
+		view := c.Rolls.Read(ctx, roll)
+		if err := a.printSummary(view); err != nil {
 			return err
 		}
-		return refusef("roll %s is %s, and only `replank resume %[1]s` continues it", name, held)
+		return refusef("roll %s is %s, and only `%s` continues it", name, held, terminal.ResumeCommand(view))
 	}
 	a.say("Continuing roll %s.", name)
-	return a.follow(ctx, c, roll, followOptions{again: sameCommandContinues, joinsLate: true})
+	return a.follow(ctx, c, roll, followOptions{again: sameCommandContinues, command: l.action.command, joinsLate: true})
 }
 
 // stoppedAs returns "halted" or "paused" if only `replank resume` may continue a roll, and otherwise "".
@@ -252,6 +277,8 @@ func (r *request) parseMigration(cmd *cobra.Command, pools []string, migration v
 		return errors.New("a migration is from one pool to another. To end under the same name, name the pool once and pass --keep-name")
 	case len(r.spec.Targets.Nodes) > 0:
 		return errors.New("a migration takes every node of its pool, so --node does not apply")
+	case r.selector != "":
+		return errors.New("a migration takes every node of its pool, so -l does not apply")
 	}
 	r.spec.Migration = &migration
 	return r.parsePools(cmd, pools)

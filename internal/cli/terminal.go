@@ -90,11 +90,17 @@ type display interface {
 	Close()
 }
 
+// showsBoard reports whether progress is shown as the live board, and not as lines.
+func (a *app) showsBoard() bool {
+	_, ok := terminalFD(a.Err)
+	return ok && !a.verbose && a.Getenv("TERM") != "dumb"
+}
+
 func (a *app) newDisplay(self string, joinsLate bool) display {
-	fd, ok := terminalFD(a.Err)
-	if !ok || a.verbose || a.Getenv("TERM") == "dumb" {
+	if !a.showsBoard() {
 		return terminal.NewLog(a.Err, self, joinsLate)
 	}
+	fd, _ := terminalFD(a.Err)
 	return &terminal.Screen{Out: a.Err, Size: func() (int, int) { return size(fd) }, Color: a.style(a.Err).Color, Self: self}
 }
 

@@ -26,7 +26,10 @@ func (s *Session) AuthorizeRoll(ctx context.Context, plan Plan) ([]install.CRD, 
 	if err != nil {
 		return nil, err
 	}
-	needs := append(rollNeeds(plan.Spec.Policy, plan.Systems), installNeeds(crds)...)
+	if err := s.checkAction(ctx, plan.Spec.InPlace, plan.firstNode()); err != nil {
+		return nil, err
+	}
+	needs := append(rollNeeds(plan.Spec, plan.Systems), installNeeds(crds)...)
 	switch err := s.checkAccess(ctx, needs, plan.cloud, plan.Spec.Migration != nil); {
 	case err == nil:
 		s.controllerCloud = &plan.cloud
@@ -40,11 +43,16 @@ func (s *Session) AuthorizeRoll(ctx context.Context, plan Plan) ([]install.CRD, 
 // AuthorizeResume checks that an existing roll can go on: either another process holds the Lease, or
 // this one can run the controller. So a user needs no cloud credentials while an operator runs.
 // aborting means that the roll is only to be undone.
-func (s *Session) AuthorizeResume(ctx context.Context, aborting bool) error {
+func (s *Session) AuthorizeResume(ctx context.Context, spec v1alpha1.NodeRollSpec, aborting bool) error {
+	if !aborting {
+		if err := s.checkAction(ctx, spec.InPlace, ""); err != nil {
+			return err
+		}
+	}
 	if s.controllerCloud != nil || s.leaseHeld(ctx) {
 		return ctx.Err()
 	}
-	return s.prepareRollController(ctx, aborting)
+	return s.prepareRollController(ctx, spec, aborting)
 }
 
 // AuthorizeApply checks that the user may apply the objects and, if wait is set, that some process can
@@ -92,14 +100,14 @@ func (s *Session) checkAccess(ctx context.Context, needs []access.Permission, cl
 }
 
 // prepareRollController sets controllerCloud if this process can run the controller for an existing roll.
-func (s *Session) prepareRollController(ctx context.Context, aborting bool) error {
-	cloud, err := s.DiscoverCloud(ctx)
+func (s *Session) prepareRollController(ctx context.Context, spec v1alpha1.NodeRollSpec, aborting bool) error {
+	cloud, err := s.cloudFor(ctx, spec)
 	if err != nil {
 		return err
 	}
 	// If storage does not answer, the roll will wait for it and say so.
-	status, _ := s.readStorage(ctx, cloud)
-	if err := s.checkAccess(ctx, rollNeeds(v1alpha1.RollPolicy{}, status), cloud, false); err != nil {
+	status, _ := s.readStorage(ctx, cloud, nil)
+	if err := s.checkAccess(ctx, rollNeeds(v1alpha1.NodeRollSpec{InPlace: spec.InPlace}, status), cloud, false); err != nil {
 		return err
 	}
 	// An abort seldom needs the newer fields, so it does not wait for an administrator to upgrade the
@@ -134,9 +142,9 @@ func (s *Session) prepareApplyController(ctx context.Context, targets []target) 
 	var status storage.Status
 	if slices.ContainsFunc(targets, target.needsCloud) {
 		// If storage does not answer, a roll will wait for it and say so.
-		status, _ = s.readStorage(ctx, cloud)
+		status, _ = s.readStorage(ctx, cloud, nil)
 	}
-	needs := rollNeeds(v1alpha1.RollPolicy{}, status)
+	needs := rollNeeds(v1alpha1.NodeRollSpec{}, status)
 	for _, t := range targets {
 		more, err := t.controllerNeeds()
 		if err != nil {
@@ -169,8 +177,17 @@ func (s *Session) neededCRDs(ctx context.Context, probe func(context.Context, ct
 }
 
 // rollNeeds returns the permissions to run a roll's controller on a cluster with the given storage systems.
-func rollNeeds(policy v1alpha1.RollPolicy, status storage.Status) []access.Permission {
-	return append(access.ForRoll(leaseKey(), policy), systems.Permissions(status.Reports)...)
+func rollNeeds(spec v1alpha1.NodeRollSpec, status storage.Status) []access.Permission {
+	needs := access.ForRoll(leaseKey(), spec.Policy)
+	if inPlace := spec.InPlace; inPlace != nil {
+		// An in-place roll deletes no Node.
+		at := slices.IndexFunc(needs, func(need access.Permission) bool { return need.Resource == "nodes" })
+		needs[at].Verbs = slices.DeleteFunc(needs[at].Verbs, func(verb string) bool { return verb == "delete" })
+		if inPlace.RunsPods() {
+			needs = append(needs, podNeeds(inPlace)...)
+		}
+	}
+	return append(needs, systems.Permissions(status.Reports)...)
 }
 
 func installNeeds(crds []install.CRD) (needs []access.Permission) {

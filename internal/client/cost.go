@@ -143,7 +143,9 @@ func (d *draft) changes(prefix string) bool {
 func (s *Session) planPoolRoll(ctx context.Context, cloud clouds.Cloud, spec v1alpha1.NodeRollSpec) (*forecast.Plan, error) {
 	loaded, err := loader.Live(ctx, loader.Cluster{
 		Reader: s.API, Scheme: s.API.Scheme(), ServerVersion: s.serverVersion,
-		Storage: func(ctx context.Context) (storage.Status, error) { return s.readStorage(ctx, cloud) },
+		Storage: func(ctx context.Context, stopping []string) (storage.Status, error) {
+			return s.readStorage(ctx, cloud, stopping)
+		},
 		Connect: func(context.Context, []corev1.Node) (provider.Provider, error) { return withoutMinimum{cloud}, nil },
 	}, &v1alpha1.NodeRoll{Spec: spec}, time.Now())
 	if err != nil {

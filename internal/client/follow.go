@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/replank/replank/internal/client/rollclient"
@@ -20,6 +21,10 @@ const (
 	shutdownGrace = 3 * time.Second
 	// pauseTimeout keeps an unreachable cluster from holding up an interruption.
 	pauseTimeout = 10 * time.Second
+	// After an outage of the API server, errors are put down to its start for startupGrace. An operator gets
+	// operatorGrace to return, since it may run on the very node that was rebooted.
+	startupGrace  = time.Minute
+	operatorGrace = 5 * time.Minute
 )
 
 // ErrControllerStopped means that the embedded controller failed, and left its work unfinished.
@@ -58,6 +63,9 @@ type follower struct {
 	// prepareErr is why this process could not take over the Lease, which was found free at freeSince.
 	prepareErr error
 	freeSince  time.Time
+	// outageAt is when the API server was last found not to answer. stoppedAt is when the embedded controller
+	// last failed for that reason.
+	outageAt, stoppedAt time.Time
 }
 
 // follow calls check until the work is done, ctx ends, or no process can run the controller. It leaves
@@ -86,24 +94,51 @@ func (f *follower) follow(ctx context.Context, check func() (progress, error), l
 		case <-ticker.C:
 		case err := <-f.controller.Ended():
 			f.controller = nil
-			if !errors.Is(err, operator.ErrLeaseLost) {
+			switch {
+			case errors.Is(err, operator.ErrLeaseLost):
+				leaseLost()
+			case f.inOutage(ctx):
+				f.stoppedAt = time.Now()
+				f.Logger.Error(err, "The controller stopped while the API server was away, and will start again")
+			default:
 				return fmt.Errorf("%w: %w", ErrControllerStopped, err)
 			}
-			leaseLost()
 		}
 	}
+}
+
+// inOutage reports whether the API server is away, or has only just returned. A roll causes that itself when it
+// stops the only control-plane node.
+func (f *follower) inOutage(ctx context.Context) bool {
+	f.noteOutage(f.Rolls.Lease(ctx))
+	return time.Since(f.outageAt) < startupGrace
+}
+
+// noteOutage records a read of the Lease, and reports whether the API server failed to serve it.
+func (f *follower) noteOutage(lease rollclient.Lease) bool {
+	away := lease.Err != nil && !apierrors.IsForbidden(lease.Err) && !apierrors.IsUnauthorized(lease.Err)
+	if away {
+		f.outageAt = time.Now()
+	}
+	return away
 }
 
 // ensureController starts the embedded controller, which waits for the Lease by itself. A process that
 // has only watched so far checks its credentials and permissions when it finds the Lease free.
 func (f *follower) ensureController(ctx context.Context, p progress) error {
 	switch {
+	case f.noteOutage(p.lease) || time.Since(f.stoppedAt) < rollclient.LeaseInterval:
+		f.prepareErr = nil
+		return nil
 	case f.controllerCloud != nil:
 	case p.stale || p.lease.Err != nil || p.lease.Holder(time.Now()) != "":
 		f.prepareErr = nil
 	case f.prepareErr == nil:
 		f.prepareErr, f.freeSince = f.prepare(ctx), time.Now()
-	case time.Since(f.freeSince) > 2*f.LeaseDuration:
+	case time.Since(f.freeSince) <= 2*f.LeaseDuration:
+	case time.Since(f.outageAt) < operatorGrace:
+		f.prepareErr = nil
+	default:
 		// An operator that was only moving to another node would have taken the Lease again by now.
 		return fmt.Errorf("nobody holds the Lease, and this process cannot run the controller: %w", f.prepareErr)
 	}

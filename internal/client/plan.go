@@ -27,10 +27,12 @@ type Plan struct {
 
 // Plan returns what a roll would do, and changes nothing.
 func (s *Session) Plan(ctx context.Context, spec v1alpha1.NodeRollSpec) (Plan, error) {
-	plan := Plan{Spec: spec}
+	plan := Plan{Spec: spec, cloud: clouds.None(clouds.ErrNoCloud)}
 	loaded, err := loader.Live(ctx, loader.Cluster{
 		Reader: s.API, Scheme: s.API.Scheme(), ServerVersion: s.serverVersion,
-		Storage: func(ctx context.Context) (storage.Status, error) { return s.readStorage(ctx, plan.cloud) },
+		Storage: func(ctx context.Context, stopping []string) (storage.Status, error) {
+			return s.readStorage(ctx, plan.cloud, stopping)
+		},
 		Connect: func(ctx context.Context, nodes []corev1.Node) (_ provider.Provider, err error) {
 			plan.cloud, err = s.connectCloud(ctx, nodes)
 			return plan.cloud, err
@@ -46,4 +48,12 @@ func (s *Session) Plan(ctx context.Context, spec v1alpha1.NodeRollSpec) (Plan, e
 		plan.Findings[i].Remedy = source.Reword(plan.Findings[i].Remedy)
 	}
 	return plan, err
+}
+
+// firstNode names the first target, or is empty.
+func (p Plan) firstNode() string {
+	if len(p.Pools) == 0 || len(p.Pools[0].Targets) == 0 {
+		return ""
+	}
+	return p.Pools[0].Targets[0].Node
 }

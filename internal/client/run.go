@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/client/nodecommand"
 	"github.com/replank/replank/internal/client/rollclient"
 	"github.com/replank/replank/internal/controller/workerpool"
 	"github.com/replank/replank/internal/operator"
@@ -21,6 +23,8 @@ const FrameInterval = 200 * time.Millisecond
 type Run struct {
 	// View is the latest known state of the roll.
 	View rollclient.View
+	// Commands runs the command of --exec while the roll is followed. It is nil if there is none.
+	Commands *nodecommand.Runner
 
 	follower     follower
 	watcher      *rollclient.Watcher
@@ -34,7 +38,7 @@ type Run struct {
 func (s *Session) NewRun(ctx context.Context, roll *v1alpha1.NodeRoll, aborting bool) *Run {
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r := &Run{View: rollclient.View{Roll: roll}, watcher: s.Rolls.Watch(ctx, roll), stopWatching: stop}
-	prepare := func(ctx context.Context) error { return s.prepareRollController(ctx, aborting) }
+	prepare := func(ctx context.Context) error { return s.prepareRollController(ctx, roll.Spec, aborting) }
 	r.follower = follower{Session: s, prepare: prepare, controllerScope: r.controllerScope}
 	return r
 }
@@ -51,9 +55,12 @@ func (r *Run) Follow(ctx context.Context, observer Observer[rollclient.View]) er
 		if view.Err == nil && view.Stopped() && (view.Gone || view.Roll.Generation >= r.generation) {
 			return progress{done: true}, nil
 		}
+		r.Commands.Serve(ctx, view)
 		now := time.Now()
 		if !now.Before(nextFrame) {
-			observer.Show(view, now)
+			shown := view
+			shown.Err = cmp.Or(view.Err, r.Commands.Err())
+			observer.Show(shown, now)
 			nextFrame = now.Add(min(max(FrameInterval, time.Duration(len(view.Replacements))*time.Millisecond), time.Second) - pollInterval/2)
 		}
 		return progress{idle: r.yield.update(view, r.follower.Identity, now), stale: view.Err != nil, lease: view.Lease}, nil

@@ -38,6 +38,9 @@ import (
 
 const defaultLeaseDuration = 15 * time.Second
 
+// ErrNoCloud means that no node belongs to a cloud whose machines replank can replace.
+var ErrNoCloud = clouds.ErrNoCloud
+
 // Options configure a Session. Only Getenv is required.
 type Options struct {
 	Cloud  clouds.Options
@@ -95,14 +98,14 @@ func leaseKey() ctrlclient.ObjectKey {
 	return ctrlclient.ObjectKey{Namespace: operator.LeaseNamespace, Name: operator.LeaseName}
 }
 
-// readStorage asks every storage system for its status. disks may be nil.
-func (s *Session) readStorage(ctx context.Context, disks storage.Disks) (storage.Status, error) {
+// readStorage asks every storage system for its status. disks may be nil. stopping is as for storage.Driver.Read.
+func (s *Session) readStorage(ctx context.Context, disks storage.Disks, stopping []string) (storage.Status, error) {
 	api, err := kubeapi.New(s.timedConfig)
 	if err != nil {
 		return storage.Status{}, err
 	}
 	api.Disks = disks
-	return systems.New(api).WaitForStatus(ctx, nil)
+	return systems.New(api).WaitForStatus(ctx, stopping)
 }
 
 // connectCloud returns the cloud that the nodes belong to. The connection outlives ctx, so that a
@@ -138,7 +141,7 @@ func (s *Session) Inventory(ctx context.Context) inventory.Inventory {
 	var disks storage.Disks
 	return inventory.Gather(ctx, inventory.Sources{
 		Reader:  s.API,
-		Storage: func(ctx context.Context) (storage.Status, error) { return s.readStorage(ctx, disks) },
+		Storage: func(ctx context.Context) (storage.Status, error) { return s.readStorage(ctx, disks, nil) },
 		Cloud: func(ctx context.Context, nodes []corev1.Node) (string, provider.Provider, error) {
 			cloud, err := s.connectCloud(ctx, nodes)
 			if errors.Is(err, clouds.ErrNoCloud) {

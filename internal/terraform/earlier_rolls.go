@@ -58,7 +58,7 @@ func (j *job) finishRoll(ctx context.Context, roll *v1alpha1.NodeRoll) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(j.mayStart(), j.session.AuthorizeResume(ctx, false)); err != nil {
+	if err := errors.Join(j.mayStart(), j.session.AuthorizeResume(ctx, v1alpha1.NodeRollSpec{}, false)); err != nil {
 		return err
 	}
 	if roll, err = j.session.Rolls.Update(context.WithoutCancel(ctx), roll.Name, changes...); err != nil {

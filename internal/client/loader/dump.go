@@ -67,6 +67,9 @@ func Offline(ctx context.Context, d *dump.Dump, scheme *runtime.Scheme, opts clo
 }
 
 func (b *builder) putPoolsFromNodes(nodes []corev1.Node, opts clouds.Options) error {
+	if b.Roll.Spec.InPlace != nil {
+		return nil
+	}
 	if err := clouds.ManagedNode(nodes, b.Roll.Spec.Targets.Nodes); err != nil {
 		return err
 	}
@@ -124,7 +127,8 @@ func (b *builder) putDumped(ctx context.Context, d *dump.Dump) error {
 // putDumpedStorage adds the storage status. A system that cannot be checked from the dump is noted as
 // unchecked and is not a blocker, since the roll itself will ask it.
 func (b *builder) putDumpedStorage(ctx context.Context, d *dump.Dump) (err error) {
-	if b.Storage, err = systems.New(&kubeapi.API{Reader: d}).WaitForStatus(ctx, nil); err != nil {
+	stopping := b.stopping()
+	if b.Storage, err = systems.New(&kubeapi.API{Reader: d}).WaitForStatus(ctx, stopping); err != nil {
 		return err
 	}
 	reports, failures := b.Storage.Reports, b.Storage.Failures
@@ -145,7 +149,7 @@ func (b *builder) putDumpedStorage(ctx context.Context, d *dump.Dump) (err error
 		b.unchecked(ReasonStorageNotAsked, fmt.Sprintf("The copies of data in %s were not checked: %s.", name, failures[name]), cmp.Or(remedies[name], planLiveRemedy))
 	}
 	clear(failures)
-	b.Snapshot.PutStorage(b.Storage, nil, b.At)
+	b.Snapshot.PutStorage(b.Storage, stopping, b.At)
 	return nil
 }
 

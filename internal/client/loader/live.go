@@ -21,10 +21,10 @@ type Cluster struct {
 	Reader        client.Reader
 	Scheme        *runtime.Scheme
 	ServerVersion string
-	// Connect returns the provider that the nodes belong to.
+	// Connect returns the provider that the nodes belong to. It is not called for an in-place roll.
 	Connect func(context.Context, []corev1.Node) (provider.Provider, error)
-	// Storage asks every storage system.
-	Storage func(context.Context) (storage.Status, error)
+	// Storage asks every storage system. stopping is as for storage.Driver.Read.
+	Storage func(ctx context.Context, stopping []string) (storage.Status, error)
 }
 
 // Live reads the cluster, its storage and the roll's pools concurrently.
@@ -37,38 +37,46 @@ func Live(ctx context.Context, cluster Cluster, roll *v1alpha1.NodeRoll, now tim
 	if err != nil {
 		return nil, err
 	}
-	if err := clouds.ManagedNode(nodes, roll.Spec.Targets.Nodes); err != nil {
-		return nil, err
-	}
-	cloud, err := cluster.Connect(ctx, nodes)
-	if err != nil {
-		return nil, err
+	pools := poolReader{nodes: nodes, roll: roll}
+	if roll.Spec.InPlace == nil {
+		if err := clouds.ManagedNode(nodes, roll.Spec.Targets.Nodes); err != nil {
+			return nil, err
+		}
+		if pools.cloud, err = cluster.Connect(ctx, nodes); err != nil {
+			return nil, err
+		}
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	pools := poolReader{cloud: cloud, nodes: nodes, roll: roll}
-	for _, name := range roll.Spec.Pools {
-		group.Go(func() error {
-			read, err := pools.read(ctx, name)
-			b.locked(func() {
-				for name, pool := range read {
-					b.Snapshot.PutPool(name, snapshot.GoalFor(roll, name), pool, now)
-				}
-			})
-			return err
-		})
+	if pools.cloud != nil {
+		for _, name := range roll.Spec.Pools {
+			group.Go(func() error { return b.putPool(ctx, pools, name) })
+		}
 	}
 	for _, kind := range otherKinds() {
 		group.Go(func() error { return b.put(ctx, kind) })
 	}
-	group.Go(func() error { return b.putRolls(ctx) })
+	var stopping []string
 	group.Go(func() (err error) {
-		b.Storage, err = cluster.Storage(ctx)
+		if err = b.putRolls(ctx); err == nil {
+			stopping = b.stopping()
+			b.Storage, err = cluster.Storage(ctx, stopping)
+		}
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	b.Snapshot.PutStorage(b.Storage, nil, now)
+	b.Snapshot.PutStorage(b.Storage, stopping, now)
 	return &b.Result, nil
+}
+
+func (b *builder) putPool(ctx context.Context, pools poolReader, name string) error {
+	read, err := pools.read(ctx, name)
+	b.locked(func() {
+		for name, pool := range read {
+			b.Snapshot.PutPool(name, snapshot.GoalFor(b.Roll, name), pool, b.At)
+		}
+	})
+	return err
 }

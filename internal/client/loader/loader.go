@@ -23,6 +23,7 @@ import (
 	"github.com/replank/replank/internal/client/listwatch"
 	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/roll/forecast"
+	"github.com/replank/replank/internal/roll/safety"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
@@ -161,6 +162,16 @@ func (b *builder) putRolls(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// stopping returns the nodes about whose stop storage is asked: those of a hold, which go offline together,
+// and those that other rolls have taken offline. The nodes of any other roll go in turns, so it asks about none.
+func (b *builder) stopping() (nodes []string) {
+	if b.Roll.IsHold() {
+		b.locked(func() { nodes = slices.Concat(b.Roll.Spec.Targets.Nodes, safety.StoredLocks(b.Snapshot).Stopping()) })
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
 }
 
 func unknownPool(name string, known []string) error {

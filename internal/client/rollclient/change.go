@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/state"
 )
 
 // A Change edits a roll's spec and annotations.
@@ -138,20 +139,32 @@ func Merge(p, over v1alpha1.RollPolicy) v1alpha1.RollPolicy {
 	if over.Windows != nil {
 		p.Windows = over.Windows
 	}
-	// ReplicatedClaims refer to checks by name, so the two lists are replaced together.
-	if over.Checks != nil || over.ReplicatedClaims != nil {
-		p.Checks, p.ReplicatedClaims = over.Checks, over.ReplicatedClaims
+	// ReplicatedClaims and QuorumCheck refer to checks by name, so they are all replaced together.
+	if over.Checks != nil || over.ReplicatedClaims != nil || over.QuorumCheck != "" {
+		p.Checks, p.ReplicatedClaims, p.QuorumCheck = over.Checks, over.ReplicatedClaims, over.QuorumCheck
 	}
 	return p
 }
 
 // ByCommand marks a new roll as created by the command line.
 func ByCommand(roll *v1alpha1.NodeRoll) {
-	command := "roll"
-	if roll.Spec.Migration != nil {
-		command = "migrate"
+	metav1.SetMetaDataAnnotation(&roll.ObjectMeta, v1alpha1.CommandAnnotation, CommandOf(roll.Spec))
+}
+
+// CommandOf names the command that starts a roll of this kind.
+func CommandOf(spec v1alpha1.NodeRollSpec) string {
+	switch inPlace := spec.InPlace; {
+	case spec.Migration != nil:
+		return "migrate"
+	case inPlace == nil:
+		return "roll"
+	case inPlace.Hold != nil:
+		return "hold"
+	case inPlace.Reboot != nil:
+		return "reboot"
+	default:
+		return "maintain"
 	}
-	metav1.SetMetaDataAnnotation(&roll.ObjectMeta, v1alpha1.CommandAnnotation, command)
 }
 
 // StartedFrom records on a new migration the WorkerPool that declares its pool. The name may be empty.
@@ -167,9 +180,9 @@ func StartedFrom(workerPool string) Change {
 func KeepOld(roll *v1alpha1.NodeRoll) { roll.Spec.Migration.KeepOld = true }
 
 // Skippable reports whether a replacement can still be skipped: either no deletion of its machine has been
-// stored, or its cleanup or recovery has failed and can be given up.
+// stored, or its action, cleanup or recovery has failed and can be given up.
 func Skippable(status v1alpha1.NodeReplacementStatus) bool {
-	if status.Phase == v1alpha1.Cleaning || status.Phase == v1alpha1.Recovering {
+	if status.Phase == v1alpha1.Cleaning || status.Phase == v1alpha1.Recovering || state.HandedOver(status.Phase) {
 		return status.Failure != nil
 	}
 	return status.Deletion == nil && status.Phase != v1alpha1.Done

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -118,7 +119,7 @@ func Unfinished(rolls []v1alpha1.NodeRoll, spec v1alpha1.NodeRollSpec) *v1alpha1
 	for i := range rolls {
 		roll := &rolls[i]
 		switch {
-		case roll.Status.Phase.Finished():
+		case roll.Status.Phase.Finished() || roll.IsHold():
 		case SameWork(roll.Spec, spec):
 			return roll
 		case spec.Urgent() && !roll.Spec.Urgent() && roll.Status.StartedAt == nil:
@@ -129,10 +130,24 @@ func Unfinished(rolls []v1alpha1.NodeRoll, spec v1alpha1.NodeRollSpec) *v1alpha1
 	return other
 }
 
-// SameWork reports whether two specs have the same pools, targets and goal.
+// SameWork reports whether two specs have the same pools, targets, goal and action.
 func SameWork(a, b v1alpha1.NodeRollSpec) bool {
 	return sets.New(a.Pools...).Equal(sets.New(b.Pools...)) && a.Goal == b.Goal && destination(a) == destination(b) && ptr.Equal(a.Shrink, b.Shrink) &&
-		a.Targets.All == b.Targets.All && sets.New(a.Targets.Nodes...).Equal(sets.New(b.Targets.Nodes...))
+		a.Targets.All == b.Targets.All && sets.New(a.Targets.Nodes...).Equal(sets.New(b.Targets.Nodes...)) &&
+		equality.Semantic.DeepEqual(inPlaceWork(a), inPlaceWork(b))
+}
+
+// inPlaceWork is the part of an in-place roll that its command decides. The rest was found in the cluster
+// when the roll was created, or only says how its pods run.
+func inPlaceWork(spec v1alpha1.NodeRollSpec) *v1alpha1.InPlace {
+	work := spec.InPlace.DeepCopy()
+	if work != nil {
+		work.Nodes, work.Due, work.Namespace = nil, nil, ""
+		if work.Reboot != nil {
+			work.Reboot.Image = ""
+		}
+	}
+	return work
 }
 
 // destination is the part of a migration that cannot change.

@@ -69,6 +69,10 @@ func (c *Client) CleanUpSpec(ctx context.Context, pool string) (spec v1alpha1.No
 		rep := &replacements.Items[i]
 		if pools := abandoned.PoolsOf(rep); slices.Contains(pools, pool) && slices.Contains(rep.Finalizers, v1alpha1.RollFinalizer) {
 			spec.Pools, known = Union(spec.Pools, pools), true
+			// An in-place roll knows a machine by the name of its node, and leaves no record of a pool.
+			if rep.Spec.Machine == rep.Spec.Node && rep.Status.InPlace != nil {
+				return v1alpha1.NodeRollSpec{Pools: []string{pool}, Abort: true, InPlace: &v1alpha1.InPlace{}}, true, nil
+			}
 		}
 	}
 	return spec, known, nil

@@ -3,6 +3,7 @@ package rollclient
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -15,6 +16,9 @@ func Inherit(asked v1alpha1.NodeRollSpec, declared *v1alpha1.WorkerPool) v1alpha
 	base := declared.Spec.DeepCopy()
 	if asked.Urgent() {
 		base.Policy.Windows = nil
+	}
+	if asked.InPlace != nil {
+		return inheritInPlace(asked, base)
 	}
 	asked.Policy = Merge(base.Policy, asked.Policy)
 	// A node that the user names in --accept-data-loss is bound to its machine and volumes afresh. The
@@ -31,6 +35,21 @@ func Inherit(asked v1alpha1.NodeRollSpec, declared *v1alpha1.WorkerPool) v1alpha
 	if !asked.Urgent() || !migrationDue {
 		asked.Goal = mergeGoal(base.Goal(), asked.Goal)
 	}
+	return asked
+}
+
+// inheritInPlace leaves out what only concerns new machines. A consent for a node is never inherited, since
+// it has to be bound to the volumes that this roll's plan shows.
+func inheritInPlace(asked v1alpha1.NodeRollSpec, base *v1alpha1.WorkerPoolSpec) v1alpha1.NodeRollSpec {
+	policy := base.Policy
+	policy.MaxSurge, policy.MaxNodeAge, policy.Probe = nil, nil, nil
+	// A pool that surges may allow no node to be unavailable, which no in-place roll can keep to.
+	if limit := policy.MaxUnavailable; limit != nil && strings.TrimRight(limit.String(), "0%") == "" {
+		policy.MaxUnavailable = nil
+	}
+	asked.Policy = Merge(policy, asked.Policy)
+	base.Overrides.AcceptDataLoss, base.Overrides.AcceptOutage = nil, nil
+	asked.Overrides = mergeOverrides(base.Overrides, asked.Overrides)
 	return asked
 }
 
@@ -54,6 +73,7 @@ func mergeGoal(base, over v1alpha1.Goal) v1alpha1.Goal {
 func mergeOverrides(o, more v1alpha1.Overrides) v1alpha1.Overrides {
 	o.AllowPods = Union(o.AllowPods, more.AllowPods)
 	o.AcceptDataLoss = Union(o.AcceptDataLoss, more.AcceptDataLoss)
+	o.AcceptOutage = Union(o.AcceptOutage, more.AcceptOutage)
 	o.DeleteEmptyDirData = o.DeleteEmptyDirData || more.DeleteEmptyDirData
 	return o
 }

@@ -200,6 +200,8 @@ func TestMergeCarriesEveryFieldOfAPolicy(t *testing.T) {
 			field.Set(reflect.New(field.Type().Elem()))
 		case reflect.Slice:
 			field.Set(reflect.MakeSlice(field.Type(), 1, 1))
+		case reflect.String:
+			field.SetString("set")
 		default:
 			field.SetInt(1)
 		}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/state"
 )
 
 // A View is a roll with its NodeReplacements and the Lease. Its objects are shared, and must not be changed.
@@ -223,4 +224,15 @@ func (v View) Stopped() bool {
 	default:
 		return false
 	}
+}
+
+// NeedsCommand reports whether the roll may yet run its --exec for a node that is not among skip.
+func (v View) NeedsCommand(skip []string) bool {
+	if inPlace := v.Roll.Spec.InPlace; inPlace == nil || inPlace.Exec == nil || Aborting(v.Roll) {
+		return false
+	}
+	return v.Err != nil || v.Roll.Status.StartedAt == nil || slices.ContainsFunc(v.Replacements, func(r *v1alpha1.NodeReplacement) bool {
+		phase := r.Status.Phase
+		return !phase.Finished() && phase != v1alpha1.Recovering && phase != v1alpha1.Undoing && !state.NamedIn(Union(v.Roll.Spec.Skip, skip), r)
+	})
 }

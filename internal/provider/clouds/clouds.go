@@ -123,11 +123,21 @@ func (c Cloud) PoolOf(node *corev1.Node) string {
 	if c.members == nil {
 		return ""
 	}
-	at := ownerOf(c.members.table, node)
-	if at < 0 || c.members.table[at].guessesPools {
+	return poolOf(c.members.table, node)
+}
+
+// PoolOf is Cloud.PoolOf without a connection, and so without credentials.
+func (o Options) PoolOf(node *corev1.Node) string { return poolOf(o.table(), node) }
+
+// Owns reports whether a Node belongs to one of the providers.
+func (o Options) Owns(node *corev1.Node) bool { return ownerOf(o.table(), node) >= 0 }
+
+func poolOf(table []cloud, node *corev1.Node) string {
+	at := ownerOf(table, node)
+	if at < 0 || table[at].guessesPools {
 		return ""
 	}
-	if pools, err := c.members.table[at].poolsFromNodes([]corev1.Node{*node}); err == nil && len(pools) == 1 {
+	if pools, err := table[at].poolsFromNodes([]corev1.Node{*node}); err == nil && len(pools) == 1 {
 		return pools[0].Name
 	}
 	return ""

@@ -25,7 +25,7 @@ const (
 
 // Plan returns the page of a plan.
 func Plan(plan forecast.Plan, style Style) string {
-	p := &planPage{Style: style, shrink: plan.Shrink}
+	p := &planPage{Style: style, shrink: plan.Shrink, inPlace: plan.InPlace}
 	storage := strings.Join(plan.Storage, ", ")
 	if slices.ContainsFunc(plan.Findings, func(f finding.Finding) bool { return f.Reason == loader.ReasonStorageNotAsked }) {
 		storage = join("; ", storage, "not fully checked")
@@ -37,7 +37,11 @@ func Plan(plan forecast.Plan, style Style) string {
 	warnings := p.findings(plan.Findings, finding.Warning, "Warnings", warning)
 	unchecked := p.findings(plan.Findings, finding.Unchecked, "Unchecked", warning)
 	if p.abbreviated {
-		p.add(p.paint(faint, "Long lists are folded. With -o yaml, `replank plan` shows everything."))
+		command := "`replank plan`"
+		if plan.InPlace != nil {
+			command = "--dry-run"
+		}
+		p.add(p.paint(faint, "Long lists are folded. With -o yaml, "+command+" shows everything."))
 	}
 
 	var caveats []string
@@ -50,12 +54,14 @@ func Plan(plan forecast.Plan, style Style) string {
 	switch {
 	case plan.Blocked:
 		p.add(p.paint(bad, "Blocked:") + " " + join(", ", phrase.Count(blockers, "blocker"), join(", ", caveats...)) + ". Nothing was changed.")
+	case plan.Idle() && plan.InPlace != nil:
+		p.add(p.nothingDue(unchecked > 0))
 	case plan.Idle() && unchecked > 0:
 		p.add(p.paint(warning, "Nothing is known to be outdated:") + " " + join(", ", caveats...) + ".")
 	case plan.Idle():
 		p.add(p.paint(good, "Nothing is outdated.") + " --all replaces every machine regardless.")
 	default:
-		p.add(p.paint(good, "No blockers:") + " " + join(", ", phrase.Count(plan.Targets(), "machine")+" to "+verb(plan.Shrink), join(", ", caveats...)) + ".")
+		p.add(p.paint(good, "No blockers:") + " " + join(", ", p.work(plan.Targets()), join(", ", caveats...)) + ".")
 	}
 	return page(p.lines)
 }
@@ -63,6 +69,7 @@ func Plan(plan forecast.Plan, style Style) string {
 type planPage struct {
 	Style
 	shrink      *v1alpha1.Shrink
+	inPlace     *v1alpha1.InPlace
 	lines       []string
 	abbreviated bool
 }
@@ -75,8 +82,24 @@ func (p *planPage) field(name, value string) {
 	}
 }
 
+// work says what the plan does to so many targets, as in "3 machines to replace".
+func (p *planPage) work(targets int) string {
+	return p.count(targets) + " to " + verb(v1alpha1.NodeRollSpec{Shrink: p.shrink, InPlace: p.inPlace})
+}
+
+func (p *planPage) count(targets int) string {
+	if p.inPlace != nil {
+		return phrase.Count(targets, "node")
+	}
+	return phrase.Count(targets, "machine")
+}
+
 func (p *planPage) pool(pool forecast.Pool, migration *forecast.Migration, storage string) {
-	p.add(p.paint(bold, "Pool "+Clean(pool.Name)) + fmt.Sprintf(": %d of %s to %s", len(pool.Targets), phrase.Count(pool.Machines, "machine"), verb(p.shrink)))
+	if p.inPlace != nil {
+		p.inPlacePool(pool, storage)
+		return
+	}
+	p.add(p.paint(bold, "Pool "+Clean(pool.Name)) + fmt.Sprintf(": %d of %s", len(pool.Targets), p.work(pool.Machines)))
 	p.field("Provider", pool.Provider)
 	switch {
 	case p.shrink == nil:
@@ -162,7 +185,7 @@ func (p *planPage) rounds(targets []forecast.Target, sameWhy bool) {
 	left := len(targets) - len(blocked)
 	for i, number := range numbers {
 		if len(numbers) > maxRounds && i == maxRounds/2 {
-			fold(fmt.Sprintf("… and %d more rounds, with %s", len(numbers)-i, phrase.Count(left, "machine")))
+			fold(fmt.Sprintf("… and %d more rounds, with %s", len(numbers)-i, p.count(left)))
 			break
 		}
 		addRound(pad(fmt.Sprintf("Round %d", number), len("Round 10")), byRound[number])

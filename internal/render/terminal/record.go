@@ -19,7 +19,9 @@ type Record struct {
 	// was outdated.
 	Name  string             `json:"name"`
 	Phase v1alpha1.RollPhase `json:"phase"`
-	// Total counts the targets, and Done those that are replaced.
+	// InPlace is reboot, maintain or hold for a roll that keeps its machines.
+	InPlace string `json:"inPlace,omitempty"`
+	// Total counts the targets, and Done those that are replaced or back in service.
 	Total      int               `json:"total"`
 	Done       int               `json:"done"`
 	StartedAt  *metav1.MicroTime `json:"startedAt,omitempty"`
@@ -76,7 +78,7 @@ type SuccessorRecord struct {
 func RecordOf(v rollclient.View, now time.Time) Record {
 	status, t := v.Roll.Status, countRoll(v)
 	record := Record{
-		Name: v.Roll.Name, Phase: v.Phase(), Total: t.total, Done: t.done,
+		Name: v.Roll.Name, Phase: v.Phase(), InPlace: inPlaceAction(v.Roll.Spec), Total: t.total, Done: t.done,
 		StartedAt: status.StartedAt, FinishedAt: status.FinishedAt,
 		LeaseHolder: v.Lease.Holder(now), Wait: currentWait(v, status.Wait),
 		Blockers: append([]v1alpha1.Explanation{}, status.Blockers...), Replacements: []ReplacementRecord{},
@@ -117,7 +119,7 @@ func RecordOf(v rollclient.View, now time.Time) Record {
 // plan is blocked or has no targets.
 func RecordOfPlan(plan forecast.Plan) Record {
 	record := Record{
-		Phase: v1alpha1.RollSucceeded, Total: plan.Targets(),
+		Phase: v1alpha1.RollSucceeded, InPlace: inPlaceAction(v1alpha1.NodeRollSpec{InPlace: plan.InPlace}), Total: plan.Targets(),
 		Blockers: []v1alpha1.Explanation{}, Replacements: []ReplacementRecord{}, Leftovers: []v1alpha1.Leftover{},
 	}
 	for _, pool := range plan.Pools {

@@ -79,11 +79,22 @@ func isSurplus(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll) bool {
 }
 
 // verb is what a roll does to a target.
-func verb(shrink *v1alpha1.Shrink) string {
-	if shrink != nil {
+func verb(spec v1alpha1.NodeRollSpec) string {
+	switch {
+	case spec.Shrink != nil:
 		return "remove"
+	case spec.InPlace != nil:
+		return rollclient.CommandOf(spec)
 	}
 	return "replace"
+}
+
+// Participle is what a roll has done to a target that is Done.
+func Participle(spec v1alpha1.NodeRollSpec) string {
+	if spec.InPlace != nil && spec.InPlace.Hold != nil {
+		return "released"
+	}
+	return strings.TrimSuffix(verb(spec), "e") + "ed"
 }
 
 func successorOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, short func(string) string) string {
@@ -92,6 +103,8 @@ func successorOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, short fun
 		return "surplus machine removed"
 	case roll.Spec.Shrink != nil:
 		return "removed"
+	case roll.Spec.InPlace != nil:
+		return Participle(roll.Spec)
 	case s == nil:
 		return ""
 	default:

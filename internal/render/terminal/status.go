@@ -30,7 +30,9 @@ func (s Style) status(v rollclient.View, now time.Time, withSuccessors bool, lea
 		}
 	}
 	short := s.Shortener(nodesOf(v))
-	if withSuccessors {
+	if withSuccessors && v.Roll.Spec.InPlace != nil {
+		section(s.returnedNodes(v, short))
+	} else if withSuccessors {
 		section(s.successors(v, short))
 	}
 	section(s.blockers(v))
@@ -87,6 +89,8 @@ func (s Style) title(v rollclient.View, now time.Time) string {
 	}
 	pools += Clean(strings.Join(v.Roll.Spec.Pools, ", "))
 	switch m := v.Roll.Spec.Migration; {
+	case v.Roll.Spec.InPlace != nil:
+		pools = Clean(describeSelection(v.Roll.Spec))
 	case v.Roll.Returning():
 		pools += " back from " + Clean(m.To)
 	case m != nil && m.KeepName:
@@ -105,7 +109,7 @@ func progress(v rollclient.View, now time.Time) []string {
 	if t.total == 0 && v.Roll.Status.StartedAt == nil {
 		return []string{"Nothing was changed so far"}
 	}
-	parts := []string{fmt.Sprintf("%d of %d %sd", t.done, t.total, verb(v.Roll.Spec.Shrink))}
+	parts := []string{fmt.Sprintf("%d of %d %s", t.done, t.total, Participle(v.Roll.Spec))}
 	for _, part := range []struct {
 		n    int
 		what string
@@ -134,17 +138,17 @@ func (s Style) leaseLines(v rollclient.View, self string, now time.Time) []strin
 	case holder == "" && self != "" && v.IdleWait() != nil:
 		return s.wrap("", faint, "This process takes the Lease when the roll may go on. Ctrl-C pauses the roll.")
 	case holder == "" && v.IdleWait() != nil:
-		return s.wrap("", warning, fmt.Sprintf("No operator runs, so the roll goes on only if a command still waits for it. `replank resume %s` does.", v.Roll.Name))
+		return s.wrap("", warning, fmt.Sprintf("No operator runs, so the roll goes on only if a command still waits for it. `%s` does.", ResumeCommand(v)))
 	case holder == "" && self != "":
 		return s.wrap("", faint, "Taking the Lease.")
 	case holder == "" && v.Stopped():
 		return s.wrap("", faint, "Nobody holds the Lease.")
 	case holder == "":
-		command := "resume"
+		command := ResumeCommand(v)
 		if rollclient.Aborting(v.Roll) {
-			command = "abort"
+			command = "replank abort " + v.Roll.Name
 		}
-		return s.wrap("", warning, fmt.Sprintf("Nobody holds the Lease, so nothing moves. `replank %s %s` drives the roll from here.", command, v.Roll.Name))
+		return s.wrap("", warning, fmt.Sprintf("Nobody holds the Lease, so nothing moves. `%s` drives the roll from here.", command))
 	case holder == self:
 		return s.wrap("", faint, "This process holds the Lease. Ctrl-C stops it safely.")
 	case self != "":
@@ -199,20 +203,20 @@ func (s Style) successors(v rollclient.View, short func(string) string) []string
 
 // Next returns the commands with which a person can continue a roll that waits for one.
 func Next(v rollclient.View) string {
-	name := Clean(v.Roll.Name)
+	name, resume := Clean(v.Roll.Name), ResumeCommand(v)
 	abort := fmt.Sprintf("`replank abort %s` ends the roll.", name)
 	if wait := v.IdleWait(); wait != nil && wait.Reason == v1alpha1.ReasonOutsideWindow {
-		return fmt.Sprintf("`replank resume %s --now` goes on without the window. %s", name, abort)
+		return fmt.Sprintf("`%s --now` goes on without the window. %s", resume, abort)
 	}
 	switch v.Phase() {
 	case v1alpha1.RollPaused:
-		return fmt.Sprintf("`replank resume %s` continues. %s", name, abort)
+		return fmt.Sprintf("`%s` continues. %s", resume, abort)
 	case v1alpha1.RollAborted:
 		if to := Clean(v.Roll.MovedTo()); to != "" {
 			return fmt.Sprintf("The workloads stay on the temporary pool. `replank migrate %s %s` brings the name back.", to, Clean(v.Roll.Spec.Pools[0]))
 		}
 	case v1alpha1.RollBlocked:
-		return join(" ", fmt.Sprintf("Once the blockers are gone, `replank resume %s` starts it.", name), flagsHint(v), abort)
+		return join(" ", fmt.Sprintf("Once the blockers are gone, `%s` starts it.", resume), flagsHint(v), abort)
 	case v1alpha1.RollHalted:
 		var skip string
 		for _, r := range v.Replacements {
@@ -223,7 +227,7 @@ func Next(v rollclient.View) string {
 		if rollclient.Aborting(v.Roll) {
 			abort = "The abort then goes on."
 		}
-		return join(" ", fmt.Sprintf("`replank resume %s` retries%s.", name, skip), flagsHint(v), abort)
+		return join(" ", fmt.Sprintf("`%s` retries%s.", resume, skip), flagsHint(v), abort)
 	}
 	return ""
 }
