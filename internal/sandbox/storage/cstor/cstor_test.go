@@ -53,3 +53,26 @@ func TestScalingAndACarelessRollUnderUpstreamCRDs(t *testing.T) {
 	b.Delete("n2", "n3")
 	b.WantTripped("redundancy", "residue", "lost-volumes", "offline-zones")
 }
+
+func TestRebootedReplicaCountsOnlyOnceItIsRebuilt(t *testing.T) {
+	b := rigtest.Start(t, Start)
+	m := b.Model.(*model)
+	poolsUp := func(n int) {
+		b.Await("the pools", func() bool {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			return len(m.poolsUp()) == n
+		})
+	}
+	for _, fault := range m.Faults() {
+		if fault.Name == "stall-rebuild" {
+			b.OK(fault.Inject(t.Context(), ""))
+		}
+	}
+	b.Reboot("n1")
+	poolsUp(2)
+	poolsUp(3)
+	b.WantTripped("residue")
+	b.Reboot("n2")
+	b.WantTripped("residue", "offline-zones")
+}

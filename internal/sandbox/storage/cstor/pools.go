@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -22,6 +23,8 @@ const (
 	clusterName = "cstor-pools"
 	// poolGiB is each pool's size. Each replica uses 1 GiB.
 	poolGiB = 100
+	// syncPeriod is how often the pods of pools and targets write their statuses.
+	syncPeriod = 30 * time.Second
 )
 
 type pool struct {
@@ -30,6 +33,8 @@ type pool struct {
 	// podRunning means that the pool's pod is Ready. up means that the machine with its disks is running
 	// too.
 	podRunning, up bool
+	// noticedAt is when the statuses show a reboot that stopped the pool. Until then they stay as they were.
+	noticedAt time.Time
 }
 
 func (m *model) poolsUp() []*pool {
@@ -87,9 +92,31 @@ func (m *model) observePools() {
 		p.podRunning = m.Serving(poolPodLabel, p.name) != nil
 		p.up = p.podRunning && running
 		if p.up && !was {
-			m.Restore(p.machine)
+			m.restore(p)
 		} else if was && !p.up && running {
 			m.TakeOffline(p.machine)
+		}
+	}
+}
+
+// restore tells the ledger that a pool is back. A replica that has missed writes counts once it is rebuilt.
+func (m *model) restore(p *pool) {
+	for _, v := range m.volumes {
+		if r := v.replicas[p.name]; r != nil && r.outOfSync {
+			m.Drop(v.name, p.name)
+		}
+	}
+	m.Restore(p.machine)
+}
+
+// MachineDied implements fleet.Witness.
+func (m *model) MachineDied(machine fleet.Machine) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Ledger.MachineDied(machine)
+	for _, p := range m.pools {
+		if p.machine.Serial == machine.Serial && p.up && machine.InReboot() {
+			p.noticedAt = time.Now().Add(m.Scaled(syncPeriod))
 		}
 	}
 }

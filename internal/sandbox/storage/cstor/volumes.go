@@ -142,6 +142,11 @@ func (m *model) saveVolume(ctx context.Context, v *volume, desired int) error {
 	if object == nil || !v.targetRunning {
 		return nil
 	}
+	for name := range v.replicas {
+		if !m.Due(m.pools[name].noticedAt) {
+			return nil
+		}
+	}
 	known, serving := m.countReplicas(v)
 	status := volumeStatus{Phase: "Offline"}
 	if serving == known {
@@ -169,7 +174,7 @@ func (m *model) saveVolume(ctx context.Context, v *volume, desired int) error {
 func (m *model) saveReplicas(ctx context.Context) error {
 	return mirror.Each(m.replicas.List(), func(object *replicaObject) error {
 		p, v := m.pools[object.Labels[poolLabel]], m.volumes[object.Labels[volumeLabel]]
-		if p == nil || !p.up {
+		if p == nil || !p.up || !m.Due(p.noticedAt) {
 			return nil
 		}
 		return rig.Edit(ctx, m.replicas, object, func(o *replicaObject) {

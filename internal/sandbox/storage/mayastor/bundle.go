@@ -98,12 +98,16 @@ func (b *bundle) observe() {
 	var stopped []*disk
 	for _, d := range b.disks {
 		was := d.up
+		machine, _ := b.Fleet.Machine(d.machine.Serial)
 		switch d.up = serving[d] && !d.wiped && b.Running(d.machine.Serial); {
 		case d.up:
 			d.flushed = false
 			b.catchUp(d)
 		case was && b.Running(d.machine.Serial):
 			d.flushed, d.prepared = d.prepared, false
+			stopped = append(stopped, d)
+		case was && machine.InReboot():
+			d.prepared = false
 			stopped = append(stopped, d)
 		}
 	}

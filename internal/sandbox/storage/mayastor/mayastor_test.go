@@ -76,3 +76,32 @@ func TestDetachedVolumeIsNotRebuiltAndACarelessRollLosesIt(t *testing.T) {
 	b.Delete("n2", "n3")
 	b.WantTripped("redundancy", "residue", "unflushed-logs", "bundled-quorums", "lost-volumes", "offline-zones")
 }
+
+func TestRebootedReplicaLooksOnlineBeforeItIsRebuilt(t *testing.T) {
+	b := rigtest.Start(t, Start)
+	m := b.Model.(*model)
+	// children counts the replicas that lack data, by the state that the API shows for them.
+	children := func(state string) (n int) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		for _, v := range m.volumes {
+			for _, r := range v.replicas {
+				if !r.synced && describeVolume(v).State.Replicas[r.uuid].Child == state {
+					n++
+				}
+			}
+		}
+		return n
+	}
+	// At the real system's pace, the core agent notices nothing for 30 s.
+	m.mu.Lock()
+	m.TimeScale = 1
+	m.mu.Unlock()
+	b.Reboot("n1")
+	b.Await("a replica that lacks data to show as Online", func() bool { return children(online) > 0 })
+	b.WantTripped("residue")
+	b.Reboot("n2")
+	b.Await("the second zone to be noticed", func() bool {
+		return slices.ContainsFunc(m.Checks(), func(c verdict.Check) bool { return c.Name == "offline-zones" && len(c.Violations) > 0 })
+	})
+}

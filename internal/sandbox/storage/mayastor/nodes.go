@@ -4,11 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
-const poolSize = 200 << 30
+const (
+	poolSize = 200 << 30
+	// cachePeriod is how often the core agent asks the nodes for their state.
+	cachePeriod = 30 * time.Second
+)
 
 // A node is a Mayastor node. It is identified by name, and is never removed.
 type node struct {
@@ -25,6 +30,9 @@ type pool struct {
 	node    *node
 	machine fleet.Machine
 	up      bool
+	// noticedAt is when the core agent learns that a reboot has faulted the pool's replicas. Until then it
+	// shows them as Online children, and does not rebuild them.
+	noticedAt time.Time
 }
 
 func (m *model) node(name string) *node {
@@ -56,9 +64,33 @@ func (m *model) observeNodes() {
 	for _, p := range m.pools {
 		was, running := p.up, m.Running(p.machine.Serial)
 		if p.up = p.node.online && running; p.up && !was {
-			m.Restore(p.machine)
+			m.restore(p)
 		} else if was && !p.up && running {
 			m.TakeOffline(p.machine)
+		}
+	}
+}
+
+// restore tells the ledger that a pool is back. A replica that has missed writes counts once it is rebuilt.
+func (m *model) restore(p *pool) {
+	for _, v := range m.volumes {
+		for _, r := range v.replicas {
+			if r.pool == p && !r.synced {
+				m.Drop(v.uuid, r.uuid)
+			}
+		}
+	}
+	m.Restore(p.machine)
+}
+
+// MachineDied implements fleet.Witness.
+func (m *model) MachineDied(machine fleet.Machine) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Ledger.MachineDied(machine)
+	for _, p := range m.pools {
+		if p.machine.Serial == machine.Serial && machine.InReboot() {
+			p.noticedAt = time.Now().Add(m.Scaled(cachePeriod))
 		}
 	}
 }

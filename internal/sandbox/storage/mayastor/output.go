@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // The models of the REST API, cut down.
@@ -132,7 +133,9 @@ func describeVolume(v *volume) (out volumeJSON) {
 			replica.State = online
 		}
 		if v.target != nil && v.target.node.online {
-			replica.Child = r.child
+			if replica.Child = r.child; r.child == faulted && time.Now().Before(r.pool.noticedAt) {
+				replica.Child = online
+			}
 		}
 		out.State.Replicas[r.uuid] = replica
 	}

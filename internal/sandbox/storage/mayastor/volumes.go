@@ -149,7 +149,7 @@ func (m *model) healReplica(v *volume, r *replica) {
 		}
 	case r.synced:
 		r.child = online
-	case !others:
+	case !others || !m.Due(r.pool.noticedAt):
 	case r.child != degraded:
 		r.child, r.since = degraded, time.Time{}
 		m.Rebuilt(&r.since)

@@ -17,13 +17,20 @@ type record struct {
 
 func newRecord() record {
 	return record{
-		quorums:  verdict.Check{Guarantee: verdict.OneDomain, Name: "portworx-quorums", What: "machine deletions for the cluster's and the KVDB's quorum"},
-		replicas: verdict.Check{Guarantee: verdict.OneDomain, Name: "portworx-replicas", What: "machine deletions for volumes that already lacked a replica"},
+		quorums:  verdict.Check{Guarantee: verdict.OneDomain, Name: "portworx-quorums", What: "machine deletions and reboots for the cluster's and the KVDB's quorum"},
+		replicas: verdict.Check{Guarantee: verdict.OneDomain, Name: "portworx-replicas", What: "machine deletions and reboots for volumes that already lacked a replica"},
 	}
 }
 
-// MachineDied implements fleet.Witness. The model reads a machine's death from the fleet instead.
-func (*model) MachineDied(fleet.Machine) {}
+// MachineDied implements fleet.Witness. It judges a reboot. The model reads any other death from the fleet.
+func (m *model) MachineDied(machine fleet.Machine) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.ledger.MachineDied(machine)
+	if n := m.node(func(n *node) bool { return n.machine.Serial == machine.Serial }); n != nil && machine.InReboot() {
+		m.checkShutdown(n, "rebooting")
+	}
+}
 
 // MachineDoomed implements fleet.Witness.
 func (m *model) MachineDoomed(machine fleet.Machine) {
@@ -47,7 +54,7 @@ func (m *model) MachineDoomed(machine fleet.Machine) {
 	n.deleting = true
 }
 
-// checkShutdown checks the quorums and volumes as a node is stopped or deleted. A node that is already
+// checkShutdown checks the quorums and volumes as a node is stopped, rebooted or deleted. A node that is already
 // offline takes nothing more offline.
 func (m *model) checkShutdown(n *node, action string) {
 	r := &m.record
@@ -80,8 +87,9 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	for i := range checks {
 		checks[i].Violations = slices.Clone(checks[i].Violations)
 	}
-	if !m.cloud {
-		checks = append(checks, m.ledger.Checks()...)
+	checks = append(checks, slices.DeleteFunc(m.ledger.Checks(), func(c verdict.Check) bool { return m.cloud && c.Name != "no-rebuild" })...)
+	if m.moveTimeout == 0 {
+		residue = append(residue, "Portworx's repl-move-timeout is still 0")
 	}
 	for _, n := range m.nodes {
 		if machine, _ := m.Fleet.Machine(n.machine.Serial); n.deleting && !machine.DeletedByFault {

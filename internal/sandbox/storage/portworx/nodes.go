@@ -10,8 +10,12 @@ import (
 	"github.com/replank/replank/internal/sandbox/fleet"
 )
 
-// kvdbGrace is how long a KVDB member may be offline before it is removed.
-const kvdbGrace = 3 * time.Minute
+const (
+	// kvdbGrace is how long a KVDB member may be offline before it is removed.
+	kvdbGrace = 3 * time.Minute
+	// startTime is how long after a boot Portworx joins its cluster again.
+	startTime = 3 * time.Second
+)
 
 // A node is a Portworx node. Its identity is stored on its drives, and moves with them to another
 // machine.
@@ -26,9 +30,49 @@ type node struct {
 	// kvdbSince is when the node began to join the KVDB. It is zero once the node has joined.
 	kvdbSince    time.Time
 	offlineSince time.Time
+	// boots is the machine's count of boots when Portworx last started, and bootedAt is when a later boot
+	// was seen.
+	boots    int
+	bootedAt time.Time
+	// resyncing is set from a start after a boot until the node's replicas are in sync.
+	resyncing bool
 }
 
-func (m *model) online(n *node) bool { return !n.deleting && !n.stopped && m.Running(n.machine.Serial) }
+func (m *model) online(n *node) bool {
+	machine, _ := m.Fleet.Machine(n.machine.Serial)
+	return !n.deleting && !n.stopped && machine.State == fleet.Running && machine.Boots == n.boots
+}
+
+// startAfterBoot starts Portworx on the machines that have booted again. It is a service of the host, and
+// so starts on a cordoned node too, where the operator has made no pod.
+func (m *model) startAfterBoot() {
+	for _, n := range m.nodes {
+		machine, _ := m.Fleet.Machine(n.machine.Serial)
+		if machine.State != fleet.Running || machine.Boots == n.boots {
+			n.bootedAt = time.Time{}
+			continue
+		}
+		if n.bootedAt.IsZero() {
+			n.bootedAt = time.Now()
+		}
+		if m.Due(n.bootedAt.Add(startTime)) {
+			n.boots, n.resyncing = machine.Boots, true
+		}
+	}
+}
+
+// recordResyncs tells the ledger of each node that is back with all its data.
+func (m *model) recordResyncs() {
+	for _, n := range m.nodes {
+		behind := func(v *volume) bool {
+			return slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.node == n && r.outOfSync })
+		}
+		if n.resyncing && m.online(n) && !slices.ContainsFunc(m.volumes, behind) {
+			n.resyncing = false
+			m.ledger.Restore(n.machine)
+		}
+	}
+}
 
 func (m *model) node(match func(*node) bool) *node {
 	if at := slices.IndexFunc(m.nodes, match); at >= 0 {
@@ -63,11 +107,11 @@ func (m *model) joinNodes() {
 			return m.cloud && last.State == fleet.Deleted && last.Zone == machine.Zone
 		})
 		if free != nil {
-			free.machine, free.deleting, free.stopped = machine, false, false
+			free.machine, free.boots, free.deleting, free.stopped = machine, machine.Boots, false, false
 			continue
 		}
 		m.lastID++
-		m.nodes = append(m.nodes, &node{id: fmt.Sprintf("%08x-0000-4000-8000-706f72747778", m.lastID), machine: machine})
+		m.nodes = append(m.nodes, &node{id: fmt.Sprintf("%08x-0000-4000-8000-706f72747778", m.lastID), machine: machine, boots: machine.Boots})
 	}
 }
 

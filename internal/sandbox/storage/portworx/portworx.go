@@ -35,7 +35,8 @@ var manifests []byte
 type model struct {
 	*rig.Rig
 	cloud bool
-	// ledger checks local drives only, because it assumes that disks are destroyed with their machine.
+	// ledger assumes that disks are destroyed with their machine, so on cloud drives it checks only for
+	// needless rebuilds.
 	ledger       *ledger.Ledger
 	owner        *storageCluster
 	storageNodes *mirror.Set[*storageNode]
@@ -48,6 +49,8 @@ type model struct {
 	lastID  int
 	volumes []*volume
 	record  record
+	// moveTimeout is the cluster option repl-move-timeout, in minutes.
+	moveTimeout int
 }
 
 // Start installs Portworx on cloud drives, with three replicas of each volume.
@@ -61,7 +64,7 @@ func StartLocal(ctx context.Context, config storage.Config) (storage.Model, erro
 }
 
 func start(ctx context.Context, config storage.Config, cloud bool, replicas int) (_ storage.Model, err error) {
-	m := &model{cloud: cloud, ledger: ledger.New(config.Fleet), record: newRecord()}
+	m := &model{cloud: cloud, ledger: ledger.New(config.Fleet), record: newRecord(), moveTimeout: 1440}
 	m.Rig, err = rig.New(ctx, config, rig.Setup{
 		Namespace: namespace, Manifests: manifests, APIVersion: apiVersion, Kinds: kinds(), Provisioner: "pxd.portworx.com", Driver: m,
 	})
@@ -88,12 +91,14 @@ func start(ctx context.Context, config storage.Config, cloud bool, replicas int)
 func (m *model) pass(ctx context.Context) error {
 	m.mu.Lock()
 	m.joinNodes()
+	m.startAfterBoot()
 	m.applyServiceLabels()
 	m.reconcileKVDB()
 	requests := m.CSI.Requests()
 	for _, v := range m.volumes {
 		m.reconcileVolume(v, requests[v.name])
 	}
+	m.recordResyncs()
 	views := m.nodeStatuses()
 	m.mu.Unlock()
 	return m.operate(ctx, views)

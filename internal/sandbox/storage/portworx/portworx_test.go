@@ -85,3 +85,22 @@ func TestCarelessRollOnLocalDrivesLosesData(t *testing.T) {
 	b.Delete("n2")
 	b.WantTripped("redundancy", "residue", "lost-volumes", "offline-zones", "portworx-quorums", "portworx-replicas")
 }
+
+func TestRebootThatOutlastsTheMoveTimeoutRebuildsAndTwoAtOnceLoseQuorum(t *testing.T) {
+	b := rigtest.Start(t, portworx.StartLocal)
+	reboot := func() {
+		b.Reboot("n1")
+		awaitCount(b, "-j status", `"Status":2`, 2)
+		awaitCount(b, "-j status", `"Status":2`, 3)
+		awaitCount(b, "-j volume list", `"clean"`, 6)
+		awaitCount(b, "-j service kvdb members", `"IsHealthy":true`, 3)
+	}
+	reboot()
+	b.WantTripped()
+	pxctl(b, "cluster options update --repl-move-timeout 1")
+	reboot()
+	b.WantTripped("no-rebuild")
+	pxctl(b, "cluster options update --repl-move-timeout 0")
+	b.Reboot("n2", "n3")
+	b.WantTripped("no-rebuild", "residue", "offline-zones", "serving-copy", "portworx-quorums", "portworx-replicas")
+}

@@ -17,12 +17,12 @@ import (
 // options are the flags of all commands.
 type options struct {
 	json, cancel, force bool
-	repl                int
+	repl, moveTimeout   int
 	node                string
 }
 
 // Exec implements storage.Executor. It has the commands that a roll needs, and
-// prints lists only as JSON.
+// prints all lists but the options only as JSON.
 func (m *model) Exec(_ context.Context, c storage.Command) (int, error) {
 	pod := m.Pods.Get(c.Namespace, c.Pod)
 	if pod == nil || pod.Labels["name"] != storagePod || c.Container != storagePod || c.Args[0] != "/opt/pwx/bin/pxctl" {
@@ -49,6 +49,7 @@ func (m *model) pxctl(host string, args []string) ([]byte, error) {
 	flags.BoolVarP(&o.cancel, "cancel", "c", false, "")
 	flags.BoolVarP(&o.force, "force", "f", false, "")
 	flags.IntVarP(&o.repl, "repl", "r", 1, "")
+	flags.IntVar(&o.moveTimeout, "repl-move-timeout", -1, "")
 	flags.StringVarP(&o.node, "node", "n", "", "")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
@@ -67,6 +68,12 @@ func (m *model) pxctl(host string, args []string) ([]byte, error) {
 		return json.Marshal(m.describeKVDB())
 	case command == "volume list" && o.json:
 		return json.Marshal(m.describeVolumes())
+	case command == "cluster options list" && !o.json:
+		return fmt.Appendf(nil, "Auto decommission timeout (minutes)  :  20\nReplica move timeout (minutes)       :  %d\nRe-add timeout (minutes)             :  1440", m.moveTimeout), nil
+	case command == "cluster options update" && o.moveTimeout >= 0:
+		defer m.Cluster.Wake()
+		m.moveTimeout = o.moveTimeout
+		return []byte("Successfully updated cluster-wide options"), nil
 	case len(words) == 3 && strings.HasPrefix(command, "volume ha-update "):
 		defer m.Cluster.Wake()
 		return []byte("Update Volume Replication: Replication update started successfully for volume " + words[2]), m.haUpdate(words[2], o)
@@ -74,7 +81,7 @@ func (m *model) pxctl(host string, args []string) ([]byte, error) {
 		defer m.Cluster.Wake()
 		return []byte("Node " + words[2] + " successfully deleted."), m.decommission(words[2], o.force)
 	}
-	return nil, errors.New("the sandbox's pxctl has: -j status, -j service kvdb members, -j volume list, volume ha-update, cluster delete")
+	return nil, errors.New("the sandbox's pxctl has: -j status, -j service kvdb members, -j volume list, volume ha-update, cluster delete, cluster options list and update")
 }
 
 func (m *model) haUpdate(id string, o options) error {

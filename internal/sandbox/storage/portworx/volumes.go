@@ -78,6 +78,7 @@ func (m *model) reconcileVolume(v *volume, requested string) {
 			r.outOfSync = false
 		}
 	}
+	m.moveOfflineReplica(v)
 	// An increase makes no progress while a node of the volume is offline.
 	r := v.adding
 	if r == nil || !m.online(r.node) || m.serving(v, nil) < len(v.replicas) || (r.since.IsZero() && m.increases(r.node) >= increasesPerNode) {
@@ -87,6 +88,23 @@ func (m *model) reconcileVolume(v *volume, requested string) {
 		v.adding = nil
 		m.place(v, r.node)
 		m.Cluster.Wake()
+	}
+}
+
+// moveOfflineReplica gives up a replica whose node has been offline for repl-move-timeout, if another node
+// can take it.
+func (m *model) moveOfflineReplica(v *volume) {
+	spare := m.node(func(n *node) bool { return m.online(n) && !v.on(n) })
+	if m.moveTimeout == 0 || spare == nil || v.adding != nil || !m.up(v) {
+		return
+	}
+	for _, r := range v.replicas {
+		since := r.node.offlineSince
+		if !m.online(r.node) && !since.IsZero() && m.Due(since.Add(m.Scaled(time.Duration(m.moveTimeout)*time.Minute))) {
+			m.drop(v, r.node)
+			v.adding = &replica{node: spare}
+			return
+		}
 	}
 }
 

@@ -71,11 +71,11 @@ func (r *Rig) Serving(label, value string) *corev1.Pod {
 	return nil
 }
 
-// Serves reports whether a pod is Ready, is not terminating, and is on a running machine.
+// Serves reports whether a pod is Ready, is not terminating, and has started in its machine's present boot.
 func (r *Rig) Serves(pod *corev1.Pod) bool {
-	if pod == nil || pod.DeletionTimestamp != nil || !kubelet.PodReady(pod) {
+	if pod == nil || pod.DeletionTimestamp != nil {
 		return false
 	}
 	m, _ := r.Fleet.ByNode(pod.Spec.NodeName)
-	return r.Running(m.Serial)
+	return kubelet.PodRuns(pod, m)
 }

@@ -17,12 +17,14 @@ import (
 	"github.com/replank/replank/internal/sandbox/verdict"
 )
 
-// A record holds what was observed when machines were deleted.
+// A record holds what was observed when machines were deleted or rebooted.
 type record struct {
 	deleting map[int]bool
+	// endedBoots holds how many of each machine's boots have ended. The fleet shows that a moment later.
+	endedBoots map[int]int
 	// deletedByFault holds the pools whose machine a fault has deleted.
 	deletedByFault                  map[string]bool
-	deletions                       int
+	deletions, reboots              int
 	lost, imported, offlineTogether []string
 }
 
@@ -31,6 +33,9 @@ func (m *model) MachineDied(machine fleet.Machine) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.switchOff(machine.Serial)
+	if m.record.endedBoots[machine.Serial] = machine.Boots + 1; machine.InReboot() {
+		m.record.reboots++
+	}
 }
 
 // MachineDoomed implements fleet.Witness.
@@ -108,7 +113,7 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	}
 	// Report the file check only if something put the files at risk, so that an idle sandbox does not
 	// pass.
-	if r.deletions > 0 || len(files.Violations) > 0 {
+	if r.deletions+r.reboots > 0 || len(files.Violations) > 0 {
 		findings.Checks = append(findings.Checks, files)
 	}
 	return findings, nil

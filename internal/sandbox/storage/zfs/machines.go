@@ -49,7 +49,7 @@ func (m *model) syncMachine(ctx context.Context, serial int) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	state, _ := m.Fleet.Machine(serial)
-	if m.closed || state.State != fleet.Running || m.record.deleting[serial] {
+	if m.closed || state.State != fleet.Running || m.record.deleting[serial] || state.Boots < m.record.endedBoots[serial] {
 		m.switchOff(serial)
 		return nil
 	}

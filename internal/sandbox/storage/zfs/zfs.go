@@ -63,7 +63,7 @@ func Start(ctx context.Context, config storage.Config) (storage.Model, error) {
 		return nil, err
 	}
 	m := &model{Config: config, ctx: ctx, machines: map[int]*machine{}, served: map[types.UID]string{}, registered: map[types.UID]string{}}
-	m.Dir, m.record = filepath.Join(config.Dir, "zfs"), record{deleting: map[int]bool{}, deletedByFault: map[string]bool{}}
+	m.Dir, m.record = filepath.Join(config.Dir, "zfs"), record{deleting: map[int]bool{}, endedBoots: map[int]int{}, deletedByFault: map[string]bool{}}
 	if err := m.start(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
