@@ -14,6 +14,7 @@ import (
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/ceph"
 	"github.com/replank/replank/internal/storage/cstor"
+	"github.com/replank/replank/internal/storage/etcd"
 	"github.com/replank/replank/internal/storage/kubeapi"
 	"github.com/replank/replank/internal/storage/longhorn"
 	"github.com/replank/replank/internal/storage/mayastor"
@@ -110,6 +111,7 @@ func table() []system {
 		},
 		// The ZFS driver owns the volumes in its ZFSPools. The local driver reports other ZFS volumes.
 		{name: zfs.Name, title: "ZFS pools", discover: zfs.Discover, permissions: zfs.Permissions},
+		{name: etcd.Name, title: "the control plane", discover: etcd.Discover},
 		{
 			name: "jiva", title: "OpenEBS Jiva",
 			provisioners: []string{"jiva.csi.openebs.io", "openebs.io/provisioner-iscsi"},
