@@ -47,6 +47,7 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&spec.Workloads, "workloads", daemon.PlainWorkloads,
 		"plain; production adds operators, webhooks, sidecars, a running Job and a cordoned node; databases adds etcd and Postgres on real kubelets")
 	flags.StringVar(&spec.Kubelets, "kubelets", daemon.EmulatedKubelets, "emulated, or real to run containers, which needs root")
+	flags.IntVar(&spec.ControlPlane, "control-plane", 0, "with real kubelets and no cloud, how many of the nodes run the API server's etcd: 1 or 3")
 	flags.StringArrayVar(&spec.Images, "image", nil, "an image archive that real kubelets start with; repeat it for more")
 	flags.IntVar(&spec.Nodes, "nodes", 9, "nodes in the pool")
 	flags.IntVar(&spec.Zones, "zones", 3, "zones that they are spread over")

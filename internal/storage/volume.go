@@ -16,7 +16,8 @@ type Volume struct {
 	// Want is the configured number of replicas.
 	Want int
 	// Quorum is the number of replicas that must be online for the volume to be available. It is 0 for a
-	// single Kept replica whose owner has accepted an outage during the handover of its disks.
+	// single Kept replica whose owner has accepted an outage during the handover of its disks, and for a
+	// control plane of one member.
 	Quorum int
 	Copies []Copy
 	// Local means that only pods on the node that holds the volume can use it. They stop with that node, so

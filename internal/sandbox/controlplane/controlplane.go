@@ -1,6 +1,7 @@
 // Package controlplane runs a real Kubernetes control plane on loopback: etcd
 // in this process, and the API server, scheduler and controller manager as its
-// children. It keeps its files in the working directory, which must be private.
+// children. With real kubelets, etcd may run on the nodes instead. It keeps its
+// files in the working directory, which must be private.
 package controlplane
 
 import (
@@ -58,26 +59,59 @@ type ControlPlane struct {
 
 	config Config
 	token  string
-	etcd   *embed.Etcd
-	pods   *podNetwork
-	port   int
+	// One of etcd and stacked is set, once the control plane has started.
+	etcd    *embed.Etcd
+	stacked *StackedEtcd
+	pods    *podNetwork
+	// reserved holds the API server's port until that starts.
+	reserved *net.TCPListener
+	port     int
 
 	mu sync.Mutex
 	// The first of processes is the API server.
 	processes []*process
 }
 
-// Start returns once the API server is ready. The controllers follow shortly.
-func Start(ctx context.Context, config Config) (*ControlPlane, error) {
+// New returns a control plane that has its address and credentials, but does not run yet. Stop it when done.
+func New(config Config) (_ *ControlPlane, err error) {
 	c := &ControlPlane{config: config, token: rand.Text()}
-	if err := c.start(ctx); err != nil {
+	if config.PodNetwork {
+		if c.pods, err = startPodNetwork(); err != nil {
+			return nil, err
+		}
+	}
+	if err := errors.Join(c.writeCredentials(), c.reservePort()); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Start is New and Run, with etcd in this process.
+func Start(ctx context.Context, config Config) (*ControlPlane, error) {
+	c, err := New(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Run(ctx, nil); err != nil {
 		c.Stop()
 		return nil, err
+	}
+	return c, nil
+}
+
+// Run returns once the API server is ready. The controllers follow shortly. If stacked is nil, etcd runs in
+// this process.
+func (c *ControlPlane) Run(ctx context.Context, stacked *StackedEtcd) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stacked = stacked
+	if err := c.start(ctx); err != nil {
+		return err
 	}
 	for _, p := range c.processes {
 		go c.mourn(p)
 	}
-	return c, nil
+	return nil
 }
 
 func (c *ControlPlane) mourn(p *process) {
@@ -87,13 +121,19 @@ func (c *ControlPlane) mourn(p *process) {
 	}
 }
 
+// StopAPIServer kills the API server, until RestartAPIServer.
+func (c *ControlPlane) StopAPIServer() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.processes[0].retire()
+}
+
 // RestartAPIServer kills the API server, and returns once another is ready at the
 // same address.
 func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.processes[0].replaced.Store(true)
-	c.processes[0].Stop()
+	c.processes[0].retire()
 	p, err := c.runAPIServer(ctx)
 	if err != nil {
 		return err
@@ -104,24 +144,12 @@ func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
 }
 
 func (c *ControlPlane) start(ctx context.Context) (err error) {
-	if err := c.writeCredentials(); err != nil {
-		return err
-	}
-	if c.etcd, err = startEtcd(ctx); err != nil {
-		return err
-	}
-	if c.config.PodNetwork {
-		if c.pods, err = startPodNetwork(); err != nil {
+	if c.stacked == nil {
+		if c.etcd, err = startEtcd(ctx); err != nil {
 			return err
 		}
 	}
-	// A port that was free may be taken before the API server binds it.
-	for range 5 {
-		if err = c.startAPIServer(ctx); err == nil || !strings.Contains(err.Error(), "address already in use") {
-			break
-		}
-	}
-	if err != nil {
+	if err := c.startAPIServer(ctx); err != nil {
 		return err
 	}
 	if err := c.WriteKubeconfig(kubeconfigFile); err != nil {
@@ -154,13 +182,11 @@ func (c *ControlPlane) writeCredentials() error {
 	)
 }
 
-func (c *ControlPlane) startAPIServer(ctx context.Context) error {
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
+func (c *ControlPlane) reservePort() (err error) {
+	if c.reserved, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}); err != nil {
 		return err
 	}
-	address := listener.Addr().(*net.TCPAddr)
-	listener.Close()
+	address := c.reserved.Addr().(*net.TCPAddr)
 	c.REST = &rest.Config{
 		Host:            "https://" + address.String(),
 		BearerToken:     c.token,
@@ -169,11 +195,25 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 		QPS:             -1,
 	}
 	c.port = address.Port
-	p, err := c.runAPIServer(ctx)
-	if err == nil {
-		c.processes = append(c.processes, p)
+	return nil
+}
+
+func (c *ControlPlane) startAPIServer(ctx context.Context) error {
+	for attempt := 1; ; attempt++ {
+		c.reserved.Close()
+		p, err := c.runAPIServer(ctx)
+		if err == nil {
+			c.processes = append(c.processes, p)
+			return nil
+		}
+		// The port may be taken before the API server binds it. Machines that run already know no other.
+		if attempt == 5 || c.stacked != nil || !strings.Contains(err.Error(), "address already in use") {
+			return err
+		}
+		if err := c.reservePort(); err != nil {
+			return err
+		}
 	}
-	return err
 }
 
 func (c *ControlPlane) runAPIServer(ctx context.Context) (*process, error) {
@@ -182,6 +222,15 @@ func (c *ControlPlane) runAPIServer(ctx context.Context) (*process, error) {
 		return nil, err
 	}
 	flags := apiServerFlags(c.port, c.config.TimeScale)
+	if c.stacked == nil {
+		flags = append(flags, "--etcd-servers=unix://"+etcdSocket)
+	} else {
+		// The API server ends if it finds no etcd.
+		if err := c.stacked.await(ctx); err != nil {
+			return nil, fmt.Errorf("wait for the nodes' etcd: %w", err)
+		}
+		flags = append(flags, c.stacked.apiServerFlags()...)
+	}
 	if c.pods != nil {
 		flags = append(flags, "--egress-selector-config-file="+egressFile)
 	}
@@ -227,6 +276,7 @@ func (c *ControlPlane) Stop() {
 	for _, p := range slices.Backward(c.processes) {
 		p.Stop()
 	}
+	c.reserved.Close()
 	if c.pods != nil {
 		c.pods.server.Close()
 	}

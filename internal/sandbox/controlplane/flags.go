@@ -10,7 +10,6 @@ const serviceRange = "10.96.0.0/16"
 func apiServerFlags(port int, timeScale float64) []string {
 	toleration := max(int(300/timeScale), 1)
 	return []string{
-		"--etcd-servers=unix://" + etcdSocket,
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none",

@@ -40,6 +40,12 @@ func startProcess(bin, name string, args ...string) (*process, error) {
 	return p, nil
 }
 
+// retire kills a process that is to be replaced.
+func (p *process) retire() {
+	p.replaced.Store(true)
+	p.Stop()
+}
+
 // failure describes a process that has exited.
 func (p *process) failure() error {
 	log, _ := os.ReadFile(p.name + ".log")

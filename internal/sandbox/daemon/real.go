@@ -29,7 +29,7 @@ func (s *sandbox) startRealKubelets(ctx context.Context, config kubelet.Config) 
 	}
 	rack := machine.Config{
 		Dir: string(s.spec.Dir), Logs: s.spec.Dir.State(), Root: s.spec.NodeRoot, Bin: s.spec.Bin,
-		Authority: s.authority.PEM, Archives: s.spec.Images,
+		Authority: s.authority.PEM, Archives: s.spec.Images, Etcd: s.spec.ControlPlane > 0,
 	}
 	if s.spec.Workloads == DatabaseWorkloads {
 		rack.Images = []machine.Image{{Names: []string{databases.Image}, Root: s.spec.DatabaseRoot}}
@@ -41,11 +41,13 @@ func (s *sandbox) startRealKubelets(ctx context.Context, config kubelet.Config) 
 		return err
 	}
 	s.plane.RoutePods(s.rack)
-	if err := errors.Join(s.rack.Forward(apiServer.Port()), s.plane.Advertise(ctx, apiServer), s.offerCloudToPods()); err != nil {
+	kubelets, err := s.bootMachines(ctx, config)
+	if err != nil {
 		return err
 	}
-	s.kubelets, err = kubelet.StartReal(ctx, config, s.plane.REST, s.rack, s.stop)
-	return err
+	s.kubelets = kubelets
+	// A kubelet that reached an API server before that was ready would be refused its mirror pods for a minute.
+	return errors.Join(s.rack.Forward(apiServer.Port()), s.plane.Advertise(ctx, apiServer), s.offerCloudToPods(), kubelets.Connect(ctx, s.plane.REST))
 }
 
 // offerCloudToPods writes the variables with which a pod reaches the cloud, as kubectl's --from-env-file
@@ -75,6 +77,9 @@ func insideAddress(server string) (netip.AddrPort, error) {
 
 // startClients starts the databases, if there are to be any, and the clients that the judge asks.
 func (s *sandbox) startClients(ctx context.Context) error {
+	if err := s.awaitEtcdPods(ctx); err != nil {
+		return fmt.Errorf("wait for etcd's pods: %w", err)
+	}
 	if s.spec.Workloads == DatabaseWorkloads {
 		c, err := client.New(s.plane.REST, client.Options{})
 		if err != nil {

@@ -100,10 +100,15 @@ func (s *sandbox) startControlPlane(ctx context.Context) (err error) {
 	if s.authority, err = controlplane.NewAuthority(inside...); err != nil {
 		return fmt.Errorf("generate certificates: %w", err)
 	}
-	s.plane, err = controlplane.Start(ctx, controlplane.Config{
+	config := controlplane.Config{
 		Bin: s.spec.Bin, Authority: s.authority, TimeScale: s.spec.TimeScale, Failed: s.stop,
 		PodNetwork: s.spec.Storage == "mayastor" || s.spec.HasRealKubelets(), RealKubelets: s.spec.HasRealKubelets(),
-	})
+	}
+	if s.spec.ControlPlane > 0 {
+		s.plane, err = controlplane.New(config)
+	} else {
+		s.plane, err = controlplane.Start(ctx, config)
+	}
 	if err != nil {
 		return err
 	}

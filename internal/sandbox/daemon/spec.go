@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/replank/replank/internal/sandbox/cloud/none"
 	clouds "github.com/replank/replank/internal/sandbox/cloud/registry"
 	"github.com/replank/replank/internal/sandbox/kubelet"
 	"github.com/replank/replank/internal/sandbox/session"
@@ -49,6 +50,8 @@ type Spec struct {
 	Boot, PodStart time.Duration
 	TimeScale      float64
 	Kubelets       string
+	// ControlPlane is how many of the nodes run the control plane's etcd. If none does, this process runs it.
+	ControlPlane int
 	// Images are the paths of image archives for real kubelets. Install sets the roots.
 	Images                 []string
 	NodeRoot, DatabaseRoot string
@@ -89,7 +92,7 @@ func (s Spec) Validate() error {
 	case s.Owner < 0:
 		return fmt.Errorf("--owner %d is not a process id", s.Owner)
 	}
-	return cmp.Or(s.validateKubelets(), s.validateWorkloads())
+	return cmp.Or(s.validateKubelets(), s.validateControlPlane(), s.validateWorkloads())
 }
 
 func (s Spec) validateKubelets() error {
@@ -105,6 +108,19 @@ func (s Spec) validateKubelets() error {
 		return fmt.Errorf("--storage %s has no images that real kubelets could run. They have the StorageClass %s instead", s.Storage, kubelet.LocalClass)
 	case s.Workloads == ProductionWorkloads:
 		return errors.New("--workloads production has no images that real kubelets could run. Try --workloads databases")
+	}
+	return nil
+}
+
+func (s Spec) validateControlPlane() error {
+	switch {
+	case s.ControlPlane == 0:
+	case s.ControlPlane != 1 && s.ControlPlane != 3:
+		return fmt.Errorf("--control-plane %d: choose 1 or 3", s.ControlPlane)
+	case !s.HasRealKubelets() || s.Cloud != none.Name:
+		return errors.New("--control-plane needs --kubelets real and --cloud none")
+	case s.ControlPlane > s.Nodes:
+		return fmt.Errorf("--control-plane %[1]d needs --nodes %[1]d or more", s.ControlPlane)
 	}
 	return nil
 }

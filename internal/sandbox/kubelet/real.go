@@ -31,49 +31,62 @@ const (
 // Real runs a real kubelet on each machine of a fleet, and provisions volumes on their disks.
 type Real struct {
 	cloudController
-	rack *machine.Rack
+	rack         *machine.Rack
+	controlPlane map[string]map[string][]byte
 
 	mu       sync.Mutex
 	machines map[int]*machine.Machine // by serial, until they are deleted
 }
 
-// StartReal follows the fleet until ctx is done. It calls failed if a machine cannot be started or destroyed.
-func StartReal(ctx context.Context, config Config, admin *rest.Config, rack *machine.Rack, failed func(error)) (*Real, error) {
-	r := &Real{rack: rack, machines: map[int]*machine.Machine{}}
+// StartReal powers the fleet's machines until ctx is done, and needs no API server for that. controlPlane has
+// the files of each control-plane node. It calls failed if a machine cannot be started or destroyed.
+func StartReal(ctx context.Context, config Config, rack *machine.Rack, controlPlane map[string]map[string][]byte, failed func(error)) *Real {
+	r := &Real{rack: rack, controlPlane: controlPlane, machines: map[int]*machine.Machine{}}
 	r.client, r.fleet, r.log = config.Client, config.Fleet, config.Log
+	r.follow(ctx, func(e fleet.Event) {
+		if err := r.power(ctx, e); err != nil {
+			failed(fmt.Errorf("the machine of node %s: %w", e.Machine.NodeName, err))
+		}
+	})
+	return r
+}
+
+// Connect initializes Nodes and provisions volumes, until ctx is done.
+func (r *Real) Connect(ctx context.Context, admin *rest.Config) error {
 	cluster, err := mirror.Connect(ctx, admin, func(*runtime.Scheme) {})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	nodes, err := mirror.Watch[*corev1.Node](ctx, cluster, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	volumes, err := localpv.New(ctx, cluster, localProvisioner, r)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	go cluster.Run(ctx, r.log, func(ctx context.Context) error {
 		return errors.Join(mirror.Each(nodes.List(), func(node *corev1.Node) error { return r.initialize(ctx, node) }), volumes.Sync(ctx))
 	})
-	r.follow(ctx, func(e fleet.Event) {
-		if err := r.power(e); err != nil {
-			failed(fmt.Errorf("the machine of node %s: %w", e.Machine.NodeName, err))
-		}
-	})
-	return r, cluster.Client.Create(ctx, &storagev1.StorageClass{
+	return cluster.Client.Create(ctx, &storagev1.StorageClass{
 		ObjectMeta: metav1.ObjectMeta{Name: LocalClass}, Provisioner: localProvisioner,
 		VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	})
 }
 
-func (r *Real) power(e fleet.Event) (err error) {
+func (r *Real) power(ctx context.Context, e fleet.Event) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m := r.machines[e.Machine.Serial]
 	switch e.Kind {
 	case fleet.Booted:
-		if m, err = r.rack.AddNode(registration(e.Machine)); err != nil {
+		node := registration(e.Machine)
+		node.Files, node.Reboot = r.controlPlane[node.Name], func() {
+			if err := r.fleet.Reboot(node.Serial, fleet.Requester{Kind: fleet.ByPod}); err != nil {
+				r.log.Warn("could not reboot", "node", node.Name, "err", err)
+			}
+		}
+		if m, err = r.rack.AddNode(node); err != nil {
 			return err
 		}
 		r.machines[e.Machine.Serial] = m
@@ -82,6 +95,8 @@ func (r *Real) power(e fleet.Event) (err error) {
 		m.PowerOff()
 	case fleet.Revived:
 		return m.PowerOn()
+	case fleet.RebootDue:
+		return m.RequireReboot(ctx)
 	case fleet.DeleteRequested:
 		delete(r.machines, e.Machine.Serial)
 		return m.Destroy()
@@ -114,6 +129,9 @@ func (r *Real) initialize(ctx context.Context, node *corev1.Node) error {
 	node = node.DeepCopy()
 	node.Spec.ProviderID, node.Spec.Taints = m.ProviderID, slices.DeleteFunc(node.Spec.Taints, awaitsCloud)
 	maps.Copy(node.Labels, labelsOf(m))
+	if r.controlPlane[node.Name] != nil {
+		node.Labels["node-role.kubernetes.io/control-plane"] = ""
+	}
 	for key, value := range m.Annotations {
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 	}

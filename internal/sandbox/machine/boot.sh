@@ -27,6 +27,10 @@ mount --bind -o ro "$ROOT" lower
 mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root
 mount --rbind var root/var
 mount -t tmpfs -o mode=755 run root/run
+if [ -p initctl ]; then
+	touch root/run/initctl
+	mount --bind initctl root/run/initctl
+fi
 for program in kubelet kube-proxy; do
 	touch "root/usr/local/bin/$program"
 	mount --bind -o ro "$BIN/$program" "root/usr/local/bin/$program"

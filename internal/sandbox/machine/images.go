@@ -19,11 +19,22 @@ import (
 // namespaces, as etc/containerd.toml says.
 const ShellImage = "sandbox.invalid/shell:1"
 
+// UpgradeImage runs etc/upgrade, which adds UpgradedBuild to the version of a node's kubelet.
+const (
+	UpgradeImage  = "sandbox.invalid/upgrade:practice1"
+	UpgradedBuild = "+practice1"
+)
+
+// EtcdImage has Debian's etcd and etcdctl, and like the official one, no shell.
+const EtcdImage = "sandbox.invalid/etcd:1"
+
 // An Image is a container image of one layer.
 type Image struct {
 	Names []string
 	// Root is the folder of its files.
 	Root string
+	// Entrypoint, if set, is the program that gets a container's arguments.
+	Entrypoint string
 }
 
 func (r *Rack) imageStore() string {
@@ -39,12 +50,11 @@ func (r *Rack) importImages(ctx context.Context) error {
 	archives, scratch := importer.file("images"), importer.file("scratch")
 	defer os.RemoveAll(archives)
 	defer os.RemoveAll(scratch)
-	// busybox is what replank's probe runs by default.
-	shell := Image{Names: []string{ShellImage, "busybox:1.37.0"}, Root: filepath.Join(scratch, "shell")}
-	if err := errors.Join(os.Mkdir(archives, 0o700), r.writeShellRoot(ctx, shell.Root)); err != nil {
+	own, err := r.ownImages(ctx, scratch)
+	if err := errors.Join(err, os.Mkdir(archives, 0o700)); err != nil {
 		return err
 	}
-	for i, image := range slices.Concat([]Image{shell}, r.config.Images) {
+	for i, image := range slices.Concat(own, r.config.Images) {
 		if err := image.writeArchive(ctx, filepath.Join(archives, fmt.Sprint("own-", i)), scratch); err != nil {
 			return err
 		}
@@ -68,6 +78,22 @@ func (r *Rack) importImages(ctx context.Context) error {
 		return fmt.Errorf("%v: %s", importer.cmd.ProcessState, lines[len(lines)-1])
 	}
 	return nil
+}
+
+// ownImages makes the images that come from the machines' own root folder.
+func (r *Rack) ownImages(ctx context.Context, scratch string) ([]Image, error) {
+	// busybox is what replank's probe and its reboot run by default.
+	shell := Image{Names: []string{ShellImage, "busybox:1.37.0"}, Root: filepath.Join(scratch, "shell")}
+	// The two share their layer.
+	upgrade := Image{Names: []string{UpgradeImage}, Root: shell.Root, Entrypoint: "/upgrade"}
+	script, err := settings.ReadFile("etc/upgrade")
+	err = errors.Join(err, r.writeShellRoot(ctx, shell.Root), os.WriteFile(filepath.Join(shell.Root, upgrade.Entrypoint), script, 0o755))
+	if err != nil || !r.config.Etcd {
+		return []Image{shell, upgrade}, err
+	}
+	etcd := Image{Names: []string{EtcdImage}, Root: filepath.Join(scratch, "etcd")}
+	const withLibraries = `tar -ch /usr/bin/etcd /usr/bin/etcdctl $(ldd /usr/bin/etcd /usr/bin/etcdctl | grep -o '/lib[^ ]*' | sort -u)`
+	return []Image{shell, upgrade, etcd}, run(ctx, "sh", "-ec", `mkdir "$2"; chroot "$1" sh -c "$3" | tar -xC "$2"`, "sh", r.config.Root, etcd.Root, withLibraries)
 }
 
 func (r *Rack) writeShellRoot(ctx context.Context, root string) error {
@@ -96,8 +122,12 @@ func (image Image) writeArchive(ctx context.Context, path, scratch string) error
 	if _, err := io.Copy(digest, layer); err != nil {
 		return err
 	}
-	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Env": [%q], "Cmd": ["sleep", "inf"]},
-		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, systemPath, digest.Sum(nil))
+	command := `"Cmd": ["sleep", "inf"]`
+	if image.Entrypoint != "" {
+		command = fmt.Sprintf(`"Entrypoint": [%q], "Cmd": ["upgrade"]`, image.Entrypoint)
+	}
+	config := fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "config": {"Env": [%q], %s},
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, systemPath, command, digest.Sum(nil))
 	type entry struct {
 		Config           string
 		RepoTags, Layers []string

@@ -29,6 +29,10 @@ type Node struct {
 	Address netip.Addr
 	// Labels and Taints are what the kubelet registers with, as its flags take them.
 	Labels, Taints []string
+	// Files are put on the new disk, by their paths from the root.
+	Files map[string][]byte
+	// Reboot is called whenever a program on the machine runs /sbin/reboot, which by itself does nothing.
+	Reboot func()
 }
 
 // A Machine has a disk, and may have power.
@@ -39,6 +43,8 @@ type Machine struct {
 	disk       string
 	// address is zero for a machine that is not linked to the router.
 	address netip.Addr
+	// initctl is the pipe that a node's /sbin/reboot writes to.
+	initctl *os.File
 
 	// cmd and init are those of the last boot. The rack's mutex guards them.
 	cmd  *exec.Cmd
@@ -57,8 +63,13 @@ func (r *Rack) AddNode(node Node) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.mu.Lock()
 	m.address = node.Address
-	return m, nil
+	r.mu.Unlock()
+	for path, content := range node.Files {
+		err = errors.Join(err, m.writeFile(path, content, 0o600))
+	}
+	return m, errors.Join(err, m.offerReboot(node.Reboot))
 }
 
 // PowerOn boots the machine, and returns without waiting for its programs.
@@ -101,18 +112,22 @@ func (m *Machine) PowerOn() error {
 // PowerOff kills the machine's first process. The kernel then kills all the others, and releases the
 // machine's mounts and links.
 func (m *Machine) PowerOff() {
-	m.rack.mu.Lock()
-	init := m.init
-	m.rack.mu.Unlock()
-	if init != nil {
+	if init := m.lastBoot(); init != nil {
 		init.Stop()
 	}
+}
+
+// lastBoot returns the first process of the last boot, or nil if there has been none.
+func (m *Machine) lastBoot() *child.Process {
+	m.rack.mu.Lock()
+	defer m.rack.mu.Unlock()
+	return m.init
 }
 
 // Destroy cuts the power, and destroys the disk.
 func (m *Machine) Destroy() error {
 	m.PowerOff()
-	return errors.Join(m.rack.footprint.removeCgroups(m.name), os.RemoveAll(m.disk))
+	return errors.Join(m.initctl.Close(), m.rack.footprint.removeCgroups(m.name), os.RemoveAll(m.disk))
 }
 
 // Var returns where a path under the machine's /var is on this machine.
@@ -120,5 +135,9 @@ func (m *Machine) Var(path string) string { return filepath.Join(m.disk, "var", 
 
 // file returns where to put any other file of the machine, while it is off.
 func (m *Machine) file(path string) string { return filepath.Join(m.disk, "upper", path) }
+
+func (m *Machine) writeFile(path string, content []byte, mode os.FileMode) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(m.file(path)), 0o755), os.WriteFile(m.file(path), content, mode))
+}
 
 func (m *Machine) log() string { return filepath.Join(m.rack.config.Logs, m.name+".log") }

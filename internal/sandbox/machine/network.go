@@ -10,6 +10,8 @@ import (
 	"net/netip"
 	"os/exec"
 	"strings"
+
+	"github.com/replank/replank/internal/sandbox/child"
 )
 
 // The network uses the addresses that are reserved for test beds. Each node has a link of its own to the
@@ -107,6 +109,53 @@ func (r *Rack) Forward(port uint16) error {
 		}
 	}()
 	return nil
+}
+
+// Expose returns an address on loopback that leads to a port of a node, for the rest of the process's life.
+// Like a load balancer, it closes the connections to a machine that has lost power.
+func (r *Rack) Expose(to netip.AddrPort) (netip.AddrPort, error) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	go func() {
+		for {
+			outside, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go r.relay(outside, to)
+		}
+	}()
+	return listener.Addr().(*net.TCPAddr).AddrPort(), nil
+}
+
+func (r *Rack) relay(outside net.Conn, to netip.AddrPort) {
+	defer outside.Close()
+	var boot *child.Process
+	r.mu.Lock()
+	for _, m := range r.machines {
+		if m.address == to.Addr() {
+			boot = m.init
+		}
+	}
+	r.mu.Unlock()
+	if boot == nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	go func() {
+		select {
+		case <-boot.Exited:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	if inside, err := r.Dial(ctx, "tcp", to.String()); err == nil {
+		context.AfterFunc(ctx, func() { inside.Close() })
+		splice(outside, inside)
+	}
 }
 
 // ServeHTTP answers a CONNECT with a tunnel from the router, through which the API server reaches

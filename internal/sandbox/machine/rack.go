@@ -24,7 +24,10 @@ var settings embed.FS
 func Root() debian.Root {
 	return debian.Root{
 		Name: "node", Suite: "bookworm",
-		Packages: []string{"containerd", "runc", "containernetworking-plugins", "tini", "iptables", "iproute2", "mount", "busybox-static"},
+		Packages: []string{
+			"containerd", "runc", "containernetworking-plugins", "tini", "iptables", "iproute2", "mount", "busybox-static",
+			"etcd-server", "etcd-client",
+		},
 	}
 }
 
@@ -37,10 +40,12 @@ type Config struct {
 	// Kubeconfig reaches the API server through the router. Authority signs the certificate with which
 	// the API server calls a kubelet.
 	Kubeconfig, Authority []byte
-	// Images and Archives are what each machine has in its image store, beside ShellImage. No image can
-	// be pulled.
+	// Images and Archives are what each machine has in its image store, beside ShellImage and
+	// UpgradeImage. No image can be pulled.
 	Images   []Image
 	Archives []string
+	// Etcd adds EtcdImage.
+	Etcd bool
 }
 
 // A Rack holds the machines of one sandbox, and their router.

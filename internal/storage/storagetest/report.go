@@ -51,7 +51,7 @@ func breaches(r storage.Report) []string {
 		require(v.Name != "" && !names[v.Name], "volume name %q is empty or used twice", v.Name)
 		names[v.Name] = true
 		handedOver := v.Want == 1 && len(v.Copies) == 1 && v.Copies[0].Fate == storage.Kept && r.Members[v.Copies[0].Node].NeedsHandover
-		require(v.Want >= v.Quorum && (v.Quorum >= 1 || handedOver), "%s has Want %d and Quorum %d", v.Name, v.Want, v.Quorum)
+		require(v.Want >= v.Quorum && (v.Quorum >= 1 || handedOver || (r.ControlPlane && v.Want == 1)), "%s has Want %d and Quorum %d", v.Name, v.Want, v.Quorum)
 		require(v.OffersDataLoss == strings.Contains(v.Remedy+v.Stuck, offer), "OffersDataLoss does not match the remedy of %s", v.Name)
 		require(v.Size >= 0, "%s has Size %d", v.Name, v.Size)
 		for _, c := range v.Copies {

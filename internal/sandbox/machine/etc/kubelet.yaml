@@ -8,6 +8,7 @@ cgroupDriver: cgroupfs
 # There is no name server. At this address, a lookup fails at once.
 clusterDNS: [127.0.0.1]
 failSwapOn: false
+staticPodPath: /etc/kubernetes/manifests
 # Root in a container may lack the rights that the defaults need.
 oomScoreAdj: 0
 maxOpenFiles: 20000
