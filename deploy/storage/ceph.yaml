@@ -29,6 +29,7 @@ rules:
     verbs:
     - delete
     - list
+    - patch
   - apiGroups:
     - batch
     resources:

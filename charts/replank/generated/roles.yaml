@@ -524,6 +524,7 @@ rules:
   verbs:
   - delete
   - list
+  - patch
 - apiGroups:
   - batch
   resources:

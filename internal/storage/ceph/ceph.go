@@ -1,6 +1,6 @@
 // Package ceph is the storage driver for Ceph under Rook or OpenShift Data Foundation (ODF). It asks Ceph
 // itself, through the CLI in the toolbox or operator pod, and cross-checks the answers against Rook's
-// pods. It does not touch Rook's PodDisruptionBudgets or noout flags, and scales nothing down.
+// pods. It does not touch Rook's PodDisruptionBudgets or Rook's own noout flags, and scales nothing down.
 //
 // A portable OSD is one whose disk can be attached to another node. Any other OSD is called local: its
 // disk is lost with the node.
@@ -12,6 +12,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -42,6 +43,9 @@ type Driver struct {
 	loads     *kubeapi.SharedRead[cluster]
 	// commands limits the concurrent CLI processes in the pod, which may have little memory.
 	commands *semaphore.Weighted
+	// restoring has nodes restored in turn. Two that share a portable daemon would otherwise each leave its
+	// hold-off for the other to end.
+	restoring sync.Mutex
 }
 
 // New returns the driver of the CephCluster with that namespace and name.
@@ -122,7 +126,19 @@ func (d *Driver) Evacuate(ctx context.Context, node storage.Node) error {
 
 // Restore implements storage.Driver.
 func (d *Driver) Restore(ctx context.Context, node storage.Node) error {
-	return d.write(ctx, "restore", node, (*cluster).restore)
+	return d.write(ctx, "restore", node, func(c *cluster, ctx context.Context, node storage.Node) error {
+		d.restoring.Lock()
+		defer d.restoring.Unlock()
+		if err := c.reloadRecords(ctx); err != nil {
+			return err
+		}
+		return c.restore(ctx, node)
+	})
+}
+
+// HoldOff implements storage.RebuildDelayer.
+func (d *Driver) HoldOff(ctx context.Context, node storage.Node) error {
+	return d.write(ctx, "hold off", node, (*cluster).holdOff)
 }
 
 // Forget implements storage.Driver.

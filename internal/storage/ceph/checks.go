@@ -114,7 +114,7 @@ func (c healthCheck) onlyOptionalModules() bool {
 }
 
 // flagsBlockRecovery reports whether any flag can stop data from moving, or OSDs from being marked up or
-// down. noout, which Rook sets during a drain, does neither.
+// down. noout, which Rook and holdOff set during a drain, does neither.
 func (m *osdMap) flagsBlockRecovery() bool {
 	sets := slices.Concat(slices.Collect(maps.Values(m.BucketFlags)), slices.Collect(maps.Values(m.ClassFlags)), [][]string{m.Flags})
 	for _, o := range m.OSDs {

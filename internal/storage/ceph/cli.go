@@ -29,6 +29,9 @@ const (
 // exitTimedOut is the exit code of a command that no monitor or manager answered.
 const exitTimedOut = 110
 
+// exitKilled is the exit code of a command whose pod was stopped under it, as by an eviction.
+const exitKilled = 137
+
 // A cli runs the ceph program in one pod.
 type cli struct {
 	exec kubeapi.Exec
@@ -38,18 +41,21 @@ type cli struct {
 	slots *semaphore.Weighted
 }
 
-// findCLI prefers the toolbox, and falls back on the operator.
+// findCLI prefers the toolbox, and falls back on the operator. A pod on a cordoned node comes last: it is
+// about to be evicted, or may still look Ready although its node has been powered off.
 func findCLI(api *kubeapi.API, namespace string, k *rook) (*cli, error) {
-	serving := func(app string) func(corev1.Pod) bool {
-		return func(pod corev1.Pod) bool {
-			return pod.Labels["app"] == app && k.podReady(&pod) && len(pod.Spec.Containers) > 0
+	for _, cordoned := range []bool{false, true} {
+		serving := func(app string) func(corev1.Pod) bool {
+			return func(pod corev1.Pod) bool {
+				return pod.Labels["app"] == app && k.podReady(&pod) && len(pod.Spec.Containers) > 0 && k.nodes[pod.Spec.NodeName].Spec.Unschedulable == cordoned
+			}
 		}
-	}
-	if at := slices.IndexFunc(k.pods, serving(toolboxApp)); at >= 0 {
-		return &cli{exec: api.Exec, pod: &k.pods[at]}, nil
-	}
-	if at := slices.IndexFunc(k.operators, serving(operatorApp)); at >= 0 {
-		return &cli{exec: api.Exec, pod: &k.operators[at], conf: []string{fmt.Sprintf("--conf=/var/lib/rook/%s/%[1]s.config", namespace)}}, nil
+		if at := slices.IndexFunc(k.pods, serving(toolboxApp)); at >= 0 {
+			return &cli{exec: api.Exec, pod: &k.pods[at]}, nil
+		}
+		if at := slices.IndexFunc(k.operators, serving(operatorApp)); at >= 0 {
+			return &cli{exec: api.Exec, pod: &k.operators[at], conf: []string{fmt.Sprintf("--conf=/var/lib/rook/%s/%[1]s.config", namespace)}}, nil
+		}
 	}
 	return nil, fmt.Errorf("no pod can run the ceph CLI: neither a toolbox (app=%s) in %s nor Rook's operator (app=%s) is Ready; %w",
 		toolboxApp, namespace, operatorApp, storage.ErrTransient)
@@ -110,7 +116,7 @@ func failure(args []string, result kubeapi.Result) error {
 	// happens while connecting, or if the operator's pod has just started and has not written its
 	// configuration yet, so those cases are recognized by Ceph's message.
 	says := func(text string) bool { return bytes.Contains(result.Stderr, []byte(text)) }
-	if result.ExitCode == exitTimedOut || result.ExitCode == exitAgain || says("timed out") || says("conf_read_file") {
+	if result.ExitCode == exitTimedOut || result.ExitCode == exitAgain || result.ExitCode == exitKilled || says("timed out") || says("conf_read_file") {
 		return fmt.Errorf("%w; %w", err, storage.ErrTransient)
 	}
 	return err

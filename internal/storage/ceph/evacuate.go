@@ -28,10 +28,9 @@ func (c *cluster) evacuate(ctx context.Context, node storage.Node) error {
 		return nil
 	}
 	err := c.updateRecord(ctx, node.Name, func(r record) (record, error) {
-		if r.Machine != "" && r.Machine != node.Machine {
-			return r, fmt.Errorf("machine %s had this name, and its removal from Ceph is unfinished", r.Machine)
+		if err := r.claim(node); err != nil {
+			return r, err
 		}
-		r.Node, r.Machine = node.Name, node.Machine
 		r = r.with(osds)
 		for i, saved := range r.OSDs {
 			r.OSDs[i].Out = saved.Out || slices.ContainsFunc(c.osds, func(o *osd) bool { return o.UUID == saved.UUID && c.mustGoOut(o) })
@@ -54,18 +53,26 @@ func (c *cluster) evacuate(ctx context.Context, node storage.Node) error {
 // mustGoOut reports whether the OSD still has to be marked out, because Rook would reset its weight.
 func (c *cluster) mustGoOut(o *osd) bool { return c.object.Spec.Storage.ResetsWeights && o.In == 1 }
 
-// restore sets each weight that is still 0 back to its recorded value, and leaves a weight that somebody
-// else has changed since. It then marks in the OSDs that evacuate marked out.
+// restore undoes evacuate and holdOff.
 func (c *cluster) restore(ctx context.Context, node storage.Node) error {
 	r := c.records[node.Name]
 	if r.Machine != node.Machine {
 		return nil
 	}
-	err := each(r.OSDs, func(saved recordedOSD) error {
-		o := c.byID[saved.ID]
-		if o == nil || o.UUID != saved.UUID {
-			return nil // the OSD has been purged
-		}
+	if err := c.restoreWeights(ctx, r, c.osdsWhere(r.has)); err != nil {
+		return err
+	}
+	if err := c.endHoldOff(ctx, node.Name); err != nil {
+		return err
+	}
+	return c.removeRecord(ctx, node.Name, node.Machine)
+}
+
+// restoreWeights sets each weight that is still 0 back to its recorded value, and leaves a weight that
+// somebody else has changed since. It then marks in the OSDs that evacuate marked out.
+func (c *cluster) restoreWeights(ctx context.Context, r record, osds []*osd) error {
+	return each(osds, func(o *osd) error {
+		saved := r.OSDs[slices.IndexFunc(r.OSDs, func(saved recordedOSD) bool { return saved.UUID == o.UUID })]
 		if o.weight == 0 {
 			if err := c.reweight(ctx, o, saved.Weight); err != nil {
 				return err
@@ -76,10 +83,6 @@ func (c *cluster) restore(ctx context.Context, node storage.Node) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return c.removeRecord(ctx, node.Name, node.Machine)
 }
 
 func (c *cluster) reweight(ctx context.Context, o *osd, weight int64) error {

@@ -28,7 +28,17 @@ func (c *cluster) forget(ctx context.Context, node storage.Node) error {
 	if err != nil {
 		return err
 	}
-	if err := c.purge(ctx, c.osdsWhere(r.has)); err != nil {
+	// A node that was held for removal may have joined again with some of its old disks.
+	returned := func(o *osd) bool { return node.Reused && o.live && node.Machine == node.Name }
+	if err := c.restoreWeights(ctx, r, c.osdsWhere(func(o *osd) bool { return r.has(o) && returned(o) })); err != nil {
+		return err
+	}
+	if r.Machine != "" {
+		if err := c.endHoldOff(ctx, node.Name); err != nil {
+			return err
+		}
+	}
+	if err := c.purge(ctx, c.osdsWhere(func(o *osd) bool { return r.has(o) && !returned(o) })); err != nil {
 		return err
 	}
 	if err := c.removeHosts(ctx, r); err != nil {

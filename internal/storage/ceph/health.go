@@ -28,7 +28,7 @@ func (c *cluster) alarms() []storage.Alarm {
 	for _, p := range c.pools {
 		for _, g := range p.pgs {
 			// Name the first unavailable group, but prefer one whose state is not transient.
-			if !g.serving() && (unavailable == nil || (unavailable[0].Transient && !g.becomingActive())) {
+			if !g.serving() && !c.expectedOutage(p, g) && (unavailable == nil || (unavailable[0].Transient && !g.becomingActive())) {
 				message := fmt.Sprintf("placement group %s of pool %s is %s", g.ID, p.Name, g.State)
 				unavailable = []storage.Alarm{{Code: availability, Message: message, Transient: g.becomingActive()}}
 			}
@@ -65,8 +65,13 @@ func (c *cluster) findings() []finding.Finding {
 			"%s has no Deployment, and neither its CRUSH host nor its address is a node's, so it is taken to run elsewhere", osdName(outside[0].ID))
 	}
 	if !c.object.Spec.DisruptionManagement.ManagePodBudgets {
-		warn(reasonNoOSDBudgets, "Set spec.disruptionManagement.managePodBudgets in the CephCluster.",
-			"Rook keeps no PodDisruptionBudgets for Ceph, so nothing stops others from draining a second failure domain during the roll")
+		findings = append(findings, noBudgets())
 	}
 	return findings
+}
+
+func noBudgets() finding.Finding {
+	return finding.Warn(reasonNoOSDBudgets,
+		"Rook keeps no PodDisruptionBudgets for Ceph, so nothing stops others from draining a second failure domain during the roll",
+		"Set spec.disruptionManagement.managePodBudgets in the CephCluster.")
 }

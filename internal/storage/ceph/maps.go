@@ -78,6 +78,8 @@ type osdEntry struct {
 	Up    int      `json:"up"`
 	In    int      `json:"in"`
 	State []string `json:"state"`
+	// UpFrom is the epoch in which the OSD last came up.
+	UpFrom int `json:"up_from"`
 	// Address is written as "10.0.0.1:6801/1234".
 	Address string `json:"public_addr"`
 }

@@ -39,7 +39,8 @@ type fakeCeph struct {
 type fakeOSD struct {
 	UUID, Host, Pod string
 	Address         string
-	Up, Out         bool
+	Up, Out, Noout  bool
+	UpFrom          int
 	Weight          int64
 	UsedKB          int64
 }
@@ -107,9 +108,13 @@ func (f *fakeCeph) answer(words []string) (answer object, code int) {
 		}
 	case is("osd crush reweight"):
 		weight, _ := strconv.ParseFloat(words[4], 32)
-		f.osds[numbers([]string{strings.TrimPrefix(words[3], "osd.")})[0]].Weight = int64(float32(weight) * 0x10000)
+		f.osds[numbers(words[3:4])[0]].Weight = int64(float32(weight) * 0x10000)
 	case is("osd out"), is("osd in"):
 		f.osds[numbers(words[2:])[0]].Out = words[1] == "out"
+	case is("osd set-group noout"), is("osd unset-group noout"):
+		for _, id := range numbers(words[3:]) {
+			f.osds[id].Noout = words[1] == "set-group"
+		}
 	case is("osd purge"):
 		id := numbers(words[2:])[0]
 		if f.osds[id] != nil && f.osds[id].Up {
@@ -132,7 +137,7 @@ func (f *fakeCeph) answer(words []string) (answer object, code int) {
 func numbers(words []string) []int {
 	ids := make([]int, len(words))
 	for i, word := range words {
-		ids[i], _ = strconv.Atoi(word)
+		ids[i], _ = strconv.Atoi(strings.TrimPrefix(word, "osd."))
 	}
 	return ids
 }
@@ -186,7 +191,11 @@ func (f *fakeCeph) report() object {
 		if o.Out {
 			in = 0
 		}
-		osds = append(osds, object{"osd": id, "uuid": o.UUID, "up": up, "in": in, "public_addr": o.Address})
+		state := []string{"exists"}
+		if o.Noout {
+			state = append(state, "noout")
+		}
+		osds = append(osds, object{"osd": id, "uuid": o.UUID, "up": up, "in": in, "state": state, "up_from": o.UpFrom, "public_addr": o.Address})
 		metadata = append(metadata, object{"id": id, "pod_name": o.Pod})
 	}
 	return object{

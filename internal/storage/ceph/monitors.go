@@ -97,7 +97,7 @@ func (c *cluster) monitorVolume() storage.Volume {
 			node = storage.NoNode
 		}
 		v.Copies = append(v.Copies, storage.Copy{Node: node, Healthy: c.live(m), Fate: m.fate()})
-		if m.fate() == storage.Kept && m.node == "" && c.nodeFor(m, nil) == "" {
+		if m.fate() == storage.Kept && m.node == "" && !c.monitorHeldOff(m) && c.firstNode(nil, func(n *corev1.Node) bool { return c.monitorFits(m, n) }) == "" {
 			v.Stuck = fmt.Sprintf("Monitor %s has no node: it needs %s. See `kubectl -n %s describe pod -l %s=%[1]s`.", m.name, monitorNeeds, c.object.Namespace, monIDLabel)
 		}
 	}
@@ -119,27 +119,16 @@ func (m monitor) lacksNode() string {
 }
 
 // monitorRefusal says why the monitors on the stopping nodes may not stop, or returns "" if they may.
+// Whether another node could take a monitor is left to Report.Unplaceable, since a stop in place needs none.
 func (c *cluster) monitorRefusal(ctx context.Context, stopping sets.Set[string]) (string, error) {
 	var names []string
-	taken := sets.New[string]()
 	for _, m := range c.mons {
 		switch {
 		case !stopping.Has(m.node):
 		case !m.listed:
 			// `ceph mon ok-to-stop` would approve a name that it does not know.
 			return fmt.Sprintf("monitor %s on node %s is not in the monitor map", m.name, m.node), nil
-		case m.inQuorum && m.portable:
-			// A portable monitor can wait offline for a node. Only the planner knows whether one will
-			// come.
-			names = append(names, m.name)
 		case m.inQuorum:
-			next := c.nodeFor(m, stopping.Union(taken))
-			if next == "" {
-				return m.lacksNode(), nil
-			}
-			if !c.object.Spec.monsShareNodes() {
-				taken.Insert(next)
-			}
 			names = append(names, m.name)
 		}
 	}
@@ -147,11 +136,6 @@ func (c *cluster) monitorRefusal(ctx context.Context, stopping sets.Set[string])
 		return "", nil
 	}
 	return c.cli.okToStop(ctx, "mon", names)
-}
-
-// nodeFor returns a node on which a monitor or its replacement could run, or "".
-func (c *cluster) nodeFor(m monitor, except sets.Set[string]) string {
-	return c.firstNode(except, func(n *corev1.Node) bool { return c.monitorFits(m, n) })
 }
 
 // monitorFits reports whether a monitor could run on a node. It ignores the nodeSelector that ties the

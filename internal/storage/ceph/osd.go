@@ -68,7 +68,9 @@ func (c *cluster) joinOSDs() {
 	c.locateOSDs()
 	c.measureOSDs()
 	for _, o := range c.osds {
-		o.unschedulable = o.portable && o.node == "" && c.firstNode(nil, func(n *corev1.Node) bool { return c.osdFits(o, n) }) == ""
+		o.live = o.live && !c.fromEarlierBoot(o)
+		// An OSD that is held off gets its node back with the uncordon.
+		o.unschedulable = o.portable && o.node == "" && !c.heldOff(o) && c.firstNode(nil, func(n *corev1.Node) bool { return c.osdFits(o, n) }) == ""
 	}
 }
 

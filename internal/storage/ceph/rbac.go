@@ -10,11 +10,12 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=patch
 // +kubebuilder:rbac:groups="",resources=persistentvolumes,verbs=get
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
 
 // The chart binds this role only in Ceph's namespaces. An exec over WebSocket needs the verb get.
 // +kubebuilder:rbac:roleName=storage-ceph,groups="",resources=pods/exec,verbs=get;create
 // +kubebuilder:rbac:roleName=storage-ceph,groups=ceph.rook.io,resources=cephclusters,verbs=patch
-// +kubebuilder:rbac:roleName=storage-ceph,groups=apps,resources=deployments,verbs=list;delete
+// +kubebuilder:rbac:roleName=storage-ceph,groups=apps,resources=deployments,verbs=list;patch;delete
 // +kubebuilder:rbac:roleName=storage-ceph,groups=batch,resources=jobs,verbs=list;delete
 // +kubebuilder:rbac:roleName=storage-ceph,groups="",resources=persistentvolumeclaims,verbs=get;delete
 
@@ -27,7 +28,7 @@ func Permissions(name, _ string) []access.Permission {
 	}
 	return []access.Permission{
 		{Group: "ceph.rook.io", Resource: "cephclusters", Namespace: namespace, Verbs: []string{"patch"}},
-		{Group: "apps", Resource: "deployments", Namespace: namespace, Verbs: []string{"list", "delete"}},
+		{Group: "apps", Resource: "deployments", Namespace: namespace, Verbs: []string{"list", "patch", "delete"}},
 		{Group: "batch", Resource: "jobs", Namespace: namespace, Verbs: []string{"list", "delete"}},
 		{Resource: "persistentvolumeclaims", Namespace: namespace, Verbs: []string{"get", "delete"}},
 	}

@@ -142,13 +142,9 @@ func TestStopRefusalConcernsTheWholeSet(t *testing.T) {
 		"two monitors":           {stopping: []string{"n3", "n4"}, want: "`ceph mon ok-to-stop a b` says no"},
 		"another monitor is out": {stopping: []string{"n3"}, want: "mon ok-to-stop a", change: func(b *bed) { b.ceph.mons["c"] = false }},
 		"monitor not in the map": {stopping: []string{"n3"}, want: "not in the monitor map", change: func(b *bed) { delete(b.ceph.mons, "a") }},
-		"no node for a monitor": {stopping: []string{"n0", "n3"}, want: "no node is free", change: func(b *bed) {
+		"no other node for a monitor": {stopping: []string{"n0", "n3"}, change: func(b *bed) {
 			b.patch(nodeRef(1), `{"spec":{"unschedulable":true}}`)
 			b.patch(nodeRef(2), `{"spec":{"taints":[{"key":"gpu","effect":"NoSchedule"}]}}`)
-		}},
-		"no node in the monitor's placement": {stopping: []string{"n3"}, want: "no node is free", change: func(b *bed) {
-			b.patch(&appsv1.Deployment{ObjectMeta: named("mon-a")}, `{"spec":{"template":{"spec":{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":
-				{"nodeSelectorTerms":[{"matchExpressions":[{"key":"storage","operator":"Exists"}]}]}}}}}}}`)
 		}},
 		"no with exit code 0": {stopping: []string{"n0"}, want: "says no", change: func(b *bed) {
 			b.ceph.answers["osd ok-to-stop"] = kubeapi.Result{Stdout: []byte(`{"ok_to_stop":{"ok_to_stop":false}}`)}
@@ -163,6 +159,25 @@ func TestStopRefusalConcernsTheWholeSet(t *testing.T) {
 				t.Errorf("StopRefusal %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestMonitorThatNoOtherNodeFitsIsUnplaceable(t *testing.T) {
+	for name, change := range map[string]func(*bed){
+		"the others are cordoned or tainted": func(b *bed) {
+			b.patch(nodeRef(1), `{"spec":{"unschedulable":true}}`)
+			b.patch(nodeRef(2), `{"spec":{"taints":[{"key":"gpu","effect":"NoSchedule"}]}}`)
+		},
+		"its placement excludes them": func(b *bed) {
+			b.patch(&appsv1.Deployment{ObjectMeta: named("mon-a")}, `{"spec":{"template":{"spec":{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":
+				{"nodeSelectorTerms":[{"matchExpressions":[{"key":"storage","operator":"Exists"}]}]}}}}}}}`)
+		},
+	} {
+		b := newBed(t, hostDisk)
+		change(b)
+		if u := b.read("n0", "n3").Unplaceable["n3"]; u.Fate != storage.Rebuilt || !strings.Contains(u.Message, "no node is free") {
+			t.Errorf("when %s, n3 has %+v", name, u)
+		}
 	}
 }
 
@@ -225,7 +240,7 @@ func TestSuccessorIsReadyOnlyOnceCephHasItsOSDUp(t *testing.T) {
 	b.addNode(6)
 	b.ceph.mons["d"] = true
 	b.deploy("mon-d", 6, map[string]string{"app": monApp, "mon": "d"}, true, "")
-	if r := b.read(); r.Members["n6"].Ready || !r.Members["n0"].SuccessorMustJoin {
+	if r := b.read(); !r.Members["n6"].NoDisks || !r.Members["n0"].SuccessorMustJoin {
 		t.Errorf("with only a monitor, the successor is %+v of %+v", r.Members["n6"], r.Members["n0"])
 	}
 	b.addOSD(6, 6, hostDisk)

@@ -23,6 +23,7 @@ func TestRealCephAnswersAsTheDriverExpects(t *testing.T) {
 		b.healthy()
 		b.backfillingAndRestored()
 		b.degraded()
+		b.heldOffAndRestored()
 		b.managersPool()
 		b.emptiedAndForgotten()
 		b.withoutMonitorsOrManager()
@@ -129,6 +130,37 @@ func (b *realBed) degraded() {
 	b.wantFakeToAgree("osd ok-to-stop 0 3", "osd ok-to-stop 4")
 	b.do("osd unset norecover")
 	b.await("the recovery", b.wantClean)
+}
+
+// heldOffAndRestored stops a zone in place. Somebody else's flag is on one of its OSDs.
+func (b *realBed) heldOffAndRestored() {
+	b.do("osd add-noout osd.0")
+	for _, n := range []int{0, 3} {
+		b.retry("HoldOff", func(ctx context.Context) error { return b.driver().HoldOff(ctx, inPlace(n)) })
+	}
+	b.real.Latest("osd.3").Kill()
+	b.awaitOSD(3, false)
+	b.await("a report in which the zone's other node may stop", func(_ context.Context, r storage.Report) error {
+		m := r.Members["n3"]
+		return errors.Join(wantAlarms(r), differ("the refusal", "", r.StopRefusal), wantCopyOn(r, storage.Copy{Node: "n3", Fate: storage.Moved}),
+			differ("n3 is Ready, and needs a hold-off", []bool{false, false}, []bool{m.Ready, m.NeedsHoldOff}))
+	}, "n0", "n3")
+	b.start("osd.3")
+	b.await("the flag to outlast the restart", func(ctx context.Context, r storage.Report) error {
+		m := r.Members["n3"]
+		return errors.Join(b.wantClean(ctx, r), differ("n3 is Ready, and needs a hold-off", []bool{true, false}, []bool{m.Ready, m.NeedsHoldOff}))
+	})
+	for _, n := range []int{0, 3} {
+		b.retry("Restore", func(ctx context.Context) error { return b.driver().Restore(ctx, inPlace(n)) })
+	}
+	b.retry("only the other's flag to be left", func(ctx context.Context) error {
+		m, err := b.real.OSDMap(ctx)
+		if err != nil {
+			return err
+		}
+		return differ("the states", [][]string{{"exists", "noout", "up"}, {"exists", "up"}}, [][]string{m.OSDs[0].State, m.OSDs[3].State})
+	})
+	b.do("osd rm-noout osd.0")
 }
 
 // managersPool shows that the manager's pool, which spreads by host, makes each node a failure domain.

@@ -26,6 +26,8 @@ type record struct {
 	Node    string        `json:"node"`
 	Machine string        `json:"machine"`
 	OSDs    []recordedOSD `json:"osds"`
+	// HoldOff is set instead of OSDs for a node that is stopped in place.
+	HoldOff holdOff `json:"holdOff,omitzero"`
 }
 
 type recordedOSD struct {
@@ -79,6 +81,14 @@ func (c *cluster) loadRecords(object cephCluster) error {
 	return nil
 }
 
+func (c *cluster) reloadRecords(ctx context.Context) error {
+	object, err := kubeapi.Get[cephCluster](ctx, c.api, clusterKind(), client.ObjectKey{Namespace: c.object.Namespace, Name: c.object.Name})
+	if err != nil {
+		return err
+	}
+	return c.loadRecords(object)
+}
+
 // updateRecord replaces a node's record with the result of change, and removes it if the result has no
 // Machine. change sees the current records in c.records, and is called again after a conflict. The records
 // are read after Ceph's maps, so a weight that another process has set to 0 is never recorded as the
@@ -87,11 +97,7 @@ func (c *cluster) updateRecord(ctx context.Context, node string, change func(rec
 	// Conflicts are common, because the records of a whole zone's nodes may be written at once.
 	backoff := wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 4}
 	return retry.RetryOnConflict(backoff, func() error {
-		object, err := kubeapi.Get[cephCluster](ctx, c.api, clusterKind(), client.ObjectKey{Namespace: c.object.Namespace, Name: c.object.Name})
-		if err != nil {
-			return err
-		}
-		if err := c.loadRecords(object); err != nil {
+		if err := c.reloadRecords(ctx); err != nil {
 			return err
 		}
 		next, err := change(c.records[node])
@@ -99,9 +105,9 @@ func (c *cluster) updateRecord(ctx context.Context, node string, change func(rec
 		case err != nil || reflect.DeepEqual(next, c.records[node]):
 			return err
 		case next.Machine == "":
-			return kubeapi.Annotate[record](ctx, c.api, clusterKind(), &object, recordKey(node), nil, nil)
+			return kubeapi.Annotate[record](ctx, c.api, clusterKind(), &c.object, recordKey(node), nil, nil)
 		}
-		return kubeapi.Annotate(ctx, c.api, clusterKind(), &object, recordKey(node), &next, nil)
+		return kubeapi.Annotate(ctx, c.api, clusterKind(), &c.object, recordKey(node), &next, nil)
 	})
 }
 

@@ -24,8 +24,9 @@ func (c *cluster) report(ctx context.Context, stopping sets.Set[string]) (storag
 	)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		// An OSD that has placement groups is never safe to destroy, so Ceph is not asked about it.
-		destroyable, err = c.cli.safeToDestroy(ctx, c.osdsWhere(func(o *osd) bool { return o.local() && o.pgs == 0 }))
+		// An OSD that has placement groups is never safe to destroy, so Ceph is not asked about it. Nor is
+		// one that is held off, which keeps its groups while it is down.
+		destroyable, err = c.cli.safeToDestroy(ctx, c.osdsWhere(func(o *osd) bool { return o.local() && o.pgs == 0 && !c.heldOff(o) }))
 		return err
 	})
 	group.Go(func() (err error) {
@@ -52,7 +53,7 @@ func (c *cluster) report(ctx context.Context, stopping sets.Set[string]) (storag
 		JoinRemedy: c.joinRemedy(),
 	}
 	for name := range c.memberNames() {
-		r.Members[name] = c.member(name, destroyable)
+		r.Members[name] = c.member(name, destroyable, stopping)
 	}
 	for _, p := range c.pools {
 		r.Volumes = append(r.Volumes, c.volumes(p)...)
@@ -80,12 +81,15 @@ func (c *cluster) memberNames() sets.Set[string] {
 	return names.Delete("")
 }
 
-func (c *cluster) member(name string, destroyable destroyCheck) storage.Member {
+func (c *cluster) member(name string, destroyable destroyCheck, stopping sets.Set[string]) storage.Member {
 	local := c.localOSDs(name)
 	m := storage.Member{
 		Domain: c.domainOf(name), Ready: c.inService(name), Refusal: c.refusal(name),
 		SuccessorMustJoin: len(local) > 0, NoDisks: len(local) == 0, MarkedMachine: c.records[name].Machine, Evacuating: true,
+		NeedsHoldOff: c.needsHoldOff(name), StopFindings: c.stopFindings(name, stopping),
 	}
+	// A monitor that returns with its store needs no failover.
+	m.RefusesOnlyRemoval = m.Refusal != nil
 	for _, o := range c.byNode[name] {
 		if m.Ready && m.MarkedMachine == "" && o.takesData() {
 			m.Accepts, m.Free = true, m.Free+c.free(o)
@@ -137,14 +141,25 @@ func (c *cluster) backlog() (objects int64) {
 	return objects
 }
 
-// inService reports whether a node's OSDs are all up and in. With useAllNodes, every node gets OSDs, so a
-// new node that has only a monitor so far is not in service.
+// inService reports whether a node's OSDs are up and in, and its monitors in quorum. While the node is held
+// off, that includes the portable daemons that its drain has moved away.
 func (c *cluster) inService(name string) bool {
-	if osds := c.byNode[name]; len(osds) > 0 {
-		return !slices.ContainsFunc(osds, func(o *osd) bool { return !o.live || (o.In != 1 && !c.records[name].markedOut(o)) })
+	r := c.records[name]
+	if slices.ContainsFunc(c.mons, func(m monitor) bool { return m.listed && (m.node == name || r.HoldOff.hasMonitor(m)) && !c.live(m) }) {
+		return false
 	}
-	return kubeapi.NodeReady(c.nodes[name]) && !c.object.Spec.Storage.UseAllNodes &&
-		!slices.ContainsFunc(c.mons, func(m monitor) bool { return m.node == name && !c.live(m) })
+	osds := slices.Clone(c.byNode[name])
+	if len(r.HoldOff.OSDs) > 0 {
+		osds = append(osds, c.osdsWhere(r.HoldOff.has)...)
+	}
+	if len(osds) == 0 {
+		return kubeapi.NodeReady(c.nodes[name])
+	}
+	// An OSD whose disk failed long ago is no reason not to wait for the node's other OSDs.
+	osds = slices.DeleteFunc(osds, func(o *osd) bool {
+		return o.In == 0 && o.pgs == 0 && !slices.Contains(o.State, "new") && !r.HoldOff.has(o) && !r.markedOut(o)
+	})
+	return len(osds) > 0 && !slices.ContainsFunc(osds, func(o *osd) bool { return !o.live || (o.In != 1 && !r.markedOut(o)) })
 }
 
 // domainOf returns the CRUSH bucket that a node's OSDs are in, or would be in. A node that is in several

@@ -40,6 +40,8 @@ type rook struct {
 	// operators holds the pods of Rook's operator. There may be several operators, so those in the
 	// cluster's namespace are preferred, and other namespaces are searched only if it has none.
 	operators []corev1.Pod
+	// monitorBudgetClosed means that the monitors' PodDisruptionBudget has a maxUnavailable of 0.
+	monitorBudgetClosed bool
 }
 
 // A daemon is the Kubernetes side of an OSD or a monitor.
@@ -73,6 +75,7 @@ func readRook(ctx context.Context, api *kubeapi.API, namespace string) (*rook, e
 		k.deployments, err = kubeapi.List[appsv1.Deployment](ctx, api, deploymentKind(), client.InNamespace(namespace))
 		return err
 	})
+	group.Go(func() error { return k.readMonitorBudget(ctx, api, namespace) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}

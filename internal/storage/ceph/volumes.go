@@ -104,6 +104,9 @@ func (c *cluster) copies(p *poolState, g pg) []storage.Copy {
 	for _, o := range acting {
 		copies = append(copies, o.copy(g.hasAllObjects(o.ID)))
 	}
+	for _, o := range c.stoppedOSDs(p, acting) {
+		copies = append(copies, o.copy(false))
+	}
 	for range offlinePortable(p, acting) {
 		copies = append(copies, storage.Copy{Fate: storage.Kept})
 	}
