@@ -56,8 +56,7 @@ func (o Options) Start(ctx context.Context, config storage.Config) (storage.Mode
 	if nodes := len(config.Fleet.Machines()); nodes < copies {
 		return nil, fmt.Errorf("the pools keep %d copies, and there are only %d nodes: raise --nodes", copies, nodes)
 	}
-	// The minimum of two minutes keeps Ceph from marking an OSD out while a test is inspecting it.
-	ceph, err := cluster.New(filepath.Join(config.Dir, "ceph"), max(config.Scaled(10*time.Minute), 2*time.Minute))
+	ceph, err := cluster.New(filepath.Join(config.Dir, "ceph"), downOutInterval(config))
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +65,17 @@ func (o Options) Start(ctx context.Context, config storage.Config) (storage.Mode
 		return nil, errors.Join(err, ceph.Close())
 	}
 	return m, nil
+}
+
+// downOutInterval is how long an OSD may be down before Ceph marks it out.
+func downOutInterval(config storage.Config) time.Duration {
+	// Without a cloud, nodes are only stopped in place. Their reboots take seconds where real ones take
+	// minutes, so Ceph gets less time than any of them, and marks out every OSD that has no noout flag.
+	if config.Fleet.Machines()[0].ProviderID == "" {
+		return 5 * time.Second
+	}
+	// The minimum of two minutes keeps Ceph from marking an OSD out while a test is inspecting it.
+	return max(config.Scaled(10*time.Minute), 2*time.Minute)
 }
 
 func (m *model) start(ctx context.Context, options Options) error {

@@ -36,6 +36,7 @@ type client struct {
 	acknowledged []object
 	reads        int
 	wrongReads   []string
+	failedReads  []string
 }
 
 type object struct {
@@ -103,9 +104,17 @@ func (c *client) readAny(ctx context.Context) {
 	if errors.Is(err, errChecksum) {
 		c.wrongReads = append(c.wrongReads, err.Error())
 	} else if err != nil {
+		c.failedReads = append(c.failedReads, "a read failed: "+err.Error())
 		return
 	}
 	c.reads++
+}
+
+// liveReads returns the number of reads that were answered so far, and the errors of the others.
+func (c *client) liveReads() (answered int, failures []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reads, slices.Clone(c.failedReads)
 }
 
 // checks reads every acknowledged object back. A read of a lost object hangs

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/kubelet"
 	"github.com/replank/replank/internal/sandbox/storage"
 	"github.com/replank/replank/internal/sandbox/storage/ceph/cluster"
 	"github.com/replank/replank/internal/sandbox/storage/ceph/rook"
@@ -29,9 +30,9 @@ type containers struct {
 
 	mu     sync.Mutex
 	states map[*cluster.Daemon]*container
-	// justStopped holds the serials of machines that have just died or are being deleted. The fleet
+	// ended holds the boots that have ended, in a power loss, a reboot or a deletion. The fleet
 	// shows that only after it has called its witnesses.
-	justStopped map[int]bool
+	ended map[boot]bool
 	// osdStartDelay delays the start of each OSD.
 	osdStartDelay time.Duration
 }
@@ -49,7 +50,7 @@ type container struct {
 func newContainers(m *model, domain string) *containers {
 	return &containers{
 		config: m.config, ceph: m.ceph, rook: m.rook, judge: m.judge, byZone: domain == "zone",
-		states: map[*cluster.Daemon]*container{}, justStopped: map[int]bool{},
+		states: map[*cluster.Daemon]*container{}, ended: map[boot]bool{},
 	}
 }
 
@@ -63,11 +64,6 @@ func (c *containers) state(d *cluster.Daemon) *container {
 func (c *containers) sync(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for serial := range c.justStopped {
-		if m, _ := c.config.Fleet.Machine(serial); m.State != fleet.Running {
-			delete(c.justStopped, serial)
-		}
-	}
 	var errs []error
 	for _, d := range c.ceph.Daemons() {
 		state, pod := c.state(d), c.rook.PodOf(d)
@@ -87,10 +83,10 @@ func (c *containers) sync(ctx context.Context) error {
 func (c *containers) start(d *cluster.Daemon, pod *corev1.Pod) error {
 	state := c.state(d)
 	m, _ := c.config.Fleet.ByNode(pod.Spec.NodeName)
-	if m.State != fleet.Running || c.justStopped[m.Serial] || !c.canAttach(m, d) {
+	if !kubelet.PodRuns(pod, m) || c.ended[bootOf(m)] || !c.canAttach(m, d) {
 		return nil
 	}
-	if state.pod != pod.UID {
+	if state.pod != pod.UID || state.machine.Boots != m.Boots {
 		state.pod, state.machine, state.due = pod.UID, m, time.Now()
 		if d.Kind == cluster.OSD {
 			state.due = state.due.Add(c.osdStartDelay)
@@ -111,7 +107,7 @@ func (c *containers) canAttach(m fleet.Machine, d *cluster.Daemon) bool {
 		return d.Home == m.Serial
 	}
 	last, _ := c.config.Fleet.Machine(c.state(d).machine.Serial)
-	return d.Kind == cluster.Mgr || last.State != fleet.Dead
+	return d.Kind == cluster.Mgr || (last.State != fleet.Dead && last.State != fleet.Rebooting)
 }
 
 func (c *containers) domain(m fleet.Machine) string {
@@ -136,8 +132,16 @@ func (c *containers) on(m fleet.Machine) []*cluster.Daemon {
 func (c *containers) MachineDied(m fleet.Machine) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.justStopped[m.Serial] = true
+	c.ended[bootOf(m)] = true
+	if m.InReboot() {
+		c.judge.rebooting(m)
+	} else {
+		c.judge.faulted()
+	}
 	for _, d := range c.on(m) {
+		if m.InReboot() && d.Running() && !c.state(d).broken && c.state(d).pod != "" {
+			c.judge.stopping(context.Background(), d, c.domain(m), m)
+		}
 		d.Kill()
 	}
 }
@@ -146,10 +150,12 @@ func (c *containers) MachineDied(m fleet.Machine) {
 func (c *containers) MachineDoomed(m fleet.Machine) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.justStopped[m.Serial] = true
+	c.ended[bootOf(m)] = true
 	daemons := c.on(m)
 	if !m.DeletedByFault {
 		c.judge.deleting(context.Background(), m, daemons)
+	} else {
+		c.judge.faulted()
 	}
 	for _, d := range daemons {
 		if d.Running() && !m.DeletedByFault {

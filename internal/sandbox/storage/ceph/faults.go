@@ -40,6 +40,7 @@ func (c *containers) onOSD(harm func(*cluster.Daemon)) func(context.Context, str
 			state := c.state(d)
 			if target == d.ID || target == d.String() || target == state.machine.NodeName {
 				state.broken = true
+				c.judge.faulted()
 				harm(d)
 				return nil
 			}

@@ -2,6 +2,7 @@ package ceph
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -26,17 +27,22 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	residue = append(residue, m.cephResidue(ctx, excused)...)
 	reading.Wait()
 	slices.Sort(residue)
-	return storage.Findings{Checks: append(m.judge.checks(), readBack...), Residue: residue}, err
+	reboots, logErr := m.judge.rebootChecks(m.client.liveReads())
+	return storage.Findings{Checks: slices.Concat(m.judge.checks(), readBack, reboots), Residue: residue}, errors.Join(err, logErr)
 }
 
-// cephResidue lists the CRUSH entries of deleted machines, and the OSD weights that were not restored.
+// cephResidue lists the CRUSH entries of deleted machines, and the OSD weights and flags that were not restored.
 func (m *model) cephResidue(ctx context.Context, excused func(node string) bool) []string {
 	var (
-		tree []cluster.TreeNode
-		err  error
+		tree   []cluster.TreeNode
+		osdMap cluster.OSDMap
+		err    error
 	)
 	for range 3 { // a request can be lost during a monitor election
-		if tree, err = m.ceph.Tree(ctx); err == nil {
+		if tree, err = m.ceph.Tree(ctx); err != nil {
+			continue
+		}
+		if osdMap, err = m.ceph.OSDMap(ctx); err == nil {
 			break
 		}
 	}
@@ -44,6 +50,11 @@ func (m *model) cephResidue(ctx context.Context, excused func(node string) bool)
 		return []string{"Ceph cannot say what was left in it: " + err.Error()}
 	}
 	var residue []string
+	for _, osd := range osdMap.OSDs {
+		if slices.Contains(osd.State, "noout") {
+			residue = append(residue, fmt.Sprintf("osd.%d has the flag noout", osd.ID))
+		}
+	}
 	for _, node := range tree {
 		if node.Type == "host" && len(node.Children) == 0 {
 			residue = append(residue, fmt.Sprintf("CRUSH has the empty host %s", node.Name))

@@ -89,6 +89,8 @@ type OSDMap struct {
 		UUID   string `json:"uuid"`
 		Up     int    `json:"up"`
 		UpFrom int    `json:"up_from"`
+		// State includes the OSD's own flags.
+		State []string `json:"state"`
 	} `json:"osds"`
 	BucketFlags map[string][]string `json:"crush_node_flags"`
 }

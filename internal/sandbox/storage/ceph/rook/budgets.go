@@ -21,7 +21,7 @@ import (
 const (
 	// drainHoldTime is how long Rook keeps a drain's state although the placement groups are clean.
 	drainHoldTime = time.Minute
-	// maintenanceTimeout is how long a drained domain keeps noout.
+	// maintenanceTimeout is how long a drained domain keeps noout, unless the CephCluster says otherwise.
 	maintenanceTimeout = 30 * time.Minute
 	// flagCheckInterval is how often the noout flags are checked while no drain begins or ends.
 	flagCheckInterval = 15 * time.Second
@@ -50,8 +50,12 @@ func (o *Operator) Stall(on bool) { o.stalled.Store(on) }
 
 // reconcileOSDBudgets follows Rook's cluster disruption controller.
 func (o *Operator) reconcileOSDBudgets(ctx context.Context) error {
-	if o.stalled.Load() {
+	if o.stalled.Load() || o.operatorPod() == "" {
 		return nil
+	}
+	spec, err := o.cephCluster(ctx)
+	if err != nil || !managesBudgets(spec) {
+		return err
 	}
 	pgs, err := o.Ceph.PGs(ctx)
 	if err != nil {
@@ -60,7 +64,7 @@ func (o *Operator) reconcileOSDBudgets(ctx context.Context) error {
 	clean := !slices.ContainsFunc(pgs, func(pg cluster.PG) bool { return !cleanState.MatchString(pg.State) })
 	out := o.outage()
 	excluded := o.drain.update(out, clean, time.Now(), o.Scaled(drainHoldTime))
-	return errors.Join(o.ensureBudgets(ctx, o.osdBudgets(out, excluded)), o.ensureNoout(ctx, out))
+	return errors.Join(o.ensureBudgets(ctx, o.osdBudgets(out, excluded)), o.ensureNoout(ctx, out, nooutTime(spec)))
 }
 
 func (o *Operator) outage() outage {
@@ -173,7 +177,7 @@ func (o *Operator) ensureBudget(ctx context.Context, wanted *policyv1.PodDisrupt
 
 // ensureNoout sets noout on the drained domain, and takes it off all others,
 // whoever set it.
-func (o *Operator) ensureNoout(ctx context.Context, out outage) error {
+func (o *Operator) ensureNoout(ctx context.Context, out outage, lasts time.Duration) error {
 	if o.flagged == o.drain.domain && time.Since(o.flaggedAt) < flagCheckInterval {
 		return nil
 	}
@@ -184,7 +188,7 @@ func (o *Operator) ensureNoout(ctx context.Context, out outage) error {
 	}
 	var commands []cluster.Command
 	for domain := range out.all {
-		wanted := domain == o.drain.domain && o.drain.noout && time.Since(o.drain.began) < o.Scaled(maintenanceTimeout)
+		wanted := domain == o.drain.domain && o.drain.noout && time.Since(o.drain.began) < o.Scaled(lasts)
 		if wanted == slices.Contains(osdMap.BucketFlags[domain], "noout") {
 			continue
 		}

@@ -1,6 +1,7 @@
 package rook
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -110,6 +111,18 @@ func monSetting(object *unstructured.Unstructured, name string, otherwise time.D
 		return d
 	}
 	return otherwise
+}
+
+// managesBudgets reports whether Rook is to keep PodDisruptionBudgets. Like Rook, the model leaves those that
+// exist when this is turned off.
+func managesBudgets(object *unstructured.Unstructured) bool {
+	on, _, _ := unstructured.NestedBool(object.Object, "spec", "disruptionManagement", "managePodBudgets")
+	return on
+}
+
+func nooutTime(object *unstructured.Unstructured) time.Duration {
+	minutes, _, _ := unstructured.NestedInt64(object.Object, "spec", "disruptionManagement", "osdMaintenanceTimeout")
+	return cmp.Or(time.Duration(minutes)*time.Minute, maintenanceTimeout)
 }
 
 func (o *Operator) publishStatus(ctx context.Context) error {

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +29,8 @@ type monitors struct {
 	outSince  map[string]time.Time
 	// retried is set once an unscheduled monitor has been given a second timeout.
 	retried bool
+	// operator is the pod in which the last check ran.
+	operator types.UID
 }
 
 func (m *monitors) nextName() string {
@@ -106,7 +111,9 @@ func (o *Operator) deployMonitor(ctx context.Context, name string, node *corev1.
 // checkMonitors follows Rook's monitor health check, which needs a quorum and
 // deals with one monitor at a time.
 func (o *Operator) checkMonitors(ctx context.Context) error {
-	if time.Now().Before(o.mons.nextCheck) {
+	pod := o.operatorPod()
+	restarted := pod != o.mons.operator
+	if pod == "" || (!restarted && time.Now().Before(o.mons.nextCheck)) {
 		return nil
 	}
 	spec, err := o.cephCluster(ctx)
@@ -118,9 +125,18 @@ func (o *Operator) checkMonitors(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	down := len(quorum.Map.Mons) - len(quorum.In)
-	if err := o.ensureBudget(ctx, budget(monApp+"-pdb", max(1-down, 0), "app", monApp)); err != nil {
-		return err
+	// An operator that starts reconciles the budget whatever the labels are, and remembers no timeouts.
+	if down := len(quorum.Map.Mons) - len(quorum.In); managesBudgets(spec) && (restarted || !o.skipsMonitors()) {
+		if err := o.ensureBudget(ctx, budget(monApp+"-pdb", max(1-down, 0), "app", monApp)); err != nil {
+			return err
+		}
+	}
+	if restarted {
+		o.mons.operator, o.mons.retried = pod, false
+		clear(o.mons.outSince)
+	}
+	if restarted || o.skipsMonitors() {
+		return nil
 	}
 	for _, mon := range quorum.Map.Mons {
 		switch {
@@ -134,6 +150,13 @@ func (o *Operator) checkMonitors(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// skipsMonitors reports whether the Deployment of any monitor has the label that suspends the health check.
+func (o *Operator) skipsMonitors() bool {
+	return slices.ContainsFunc(o.deployments.List(), func(d *appsv1.Deployment) bool {
+		return d.Labels["app"] == monApp && metav1.HasLabel(d.ObjectMeta, skipLabel)
+	})
 }
 
 // overdue reports whether a monitor that is out of quorum is to be replaced now.

@@ -24,6 +24,7 @@ const (
 	idLabel       = "ceph_daemon_id"
 	osdLabel      = "osd"
 	locationLabel = "topology-location-"
+	skipLabel     = "ceph.rook.io/do-not-reconcile"
 )
 
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: Namespace, Name: name} }

@@ -16,6 +16,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -139,6 +140,16 @@ func (o *Operator) PodOf(d *cluster.Daemon) *corev1.Pod {
 	return nil
 }
 
+// operatorPod returns the UID of the pod in which Rook's operator runs, or "" while there is none.
+func (o *Operator) operatorPod() types.UID {
+	for _, pod := range o.pods.List() {
+		if m, _ := o.Fleet.ByNode(pod.Spec.NodeName); pod.Labels["app"] == OperatorApp && pod.DeletionTimestamp == nil && kubelet.PodRuns(pod, m) {
+			return pod.UID
+		}
+	}
+	return ""
+}
+
 // App returns the app label of a pod, or "" if it is not Rook's.
 func (o *Operator) App(namespace, name string) string {
 	if pod := o.pods.Get(namespace, name); pod != nil {
@@ -154,8 +165,8 @@ func (o *Operator) Settled() bool {
 		!slices.ContainsFunc(o.deployments.List(), func(d *appsv1.Deployment) bool { return d.Status.ReadyReplicas < 1 })
 }
 
-// Leftovers lists the Deployments that are pinned to a node that is gone, and the CephCluster's
-// annotations.
+// Leftovers lists the Deployments that are pinned to a node that is gone or that Rook is told to skip, and
+// the CephCluster's annotations.
 func (o *Operator) Leftovers(ctx context.Context, excused func(node string) bool) ([]string, error) {
 	var deployments appsv1.DeploymentList
 	object, err := o.cephCluster(ctx)
@@ -165,6 +176,9 @@ func (o *Operator) Leftovers(ctx context.Context, excused func(node string) bool
 	var left []string
 	for i := range deployments.Items {
 		d := &deployments.Items[i]
+		if _, skipped := d.Labels[skipLabel]; skipped {
+			left = append(left, fmt.Sprintf("Deployment %s has the label %s", d.Name, skipLabel))
+		}
 		if node := pinnedTo(d); node != "" && o.nodes.Get("", node) == nil && !excused(node) {
 			left = append(left, fmt.Sprintf("Deployment %s is pinned to node %s, which is gone", d.Name, node))
 		}
