@@ -147,8 +147,8 @@ func (r *Replacement) nothingToRecover() bool {
 // Only a pod that was created between the cordon and the successor's arrival is evicted. So each
 // moves at most once, wherever the scheduler then puts it.
 func (r *Replacement) spreadCopies(shared *Shared) *wait.Wait {
-	successor := r.status().Successor
-	if r.status().Method != v1alpha1.DeleteFirst || successor == nil || successor.HealthySince == nil {
+	arrived := r.roomSince()
+	if arrived.IsZero() {
 		return nil
 	}
 	for _, s := range r.status().Storage {
@@ -162,7 +162,7 @@ func (r *Replacement) spreadCopies(shared *Shared) *wait.Wait {
 			case pod == nil || pod.Terminating():
 				// The report is from before the eviction, and still counts this copy.
 				return wait.For(reason.SpreadingCopies, "waiting for %s to notice that pod %s has left its node", system.Name, name)
-			case displaced == nil && !pod.Created.Before(r.cordonedSince()) && pod.Created.Before(successor.HealthySince.Time):
+			case displaced == nil && !pod.Created.Before(r.cordonedSince()) && pod.Created.Before(arrived):
 				displaced = pod
 			}
 		}
@@ -171,6 +171,18 @@ func (r *Replacement) spreadCopies(shared *Shared) *wait.Wait {
 		}
 	}
 	return nil
+}
+
+// roomSince returns when the cluster got back the node that the drain had taken from it: the successor or, in
+// place, the node itself. It is zero if that has not happened, or if the successor came first.
+func (r *Replacement) roomSince() time.Time {
+	switch status := r.status(); {
+	case status.InPlace != nil && r.node != nil && r.node.Available():
+		return r.entered()
+	case status.Method == v1alpha1.DeleteFirst && status.Successor != nil && status.Successor.HealthySince != nil:
+		return status.Successor.HealthySince.Time
+	}
+	return time.Time{}
 }
 
 // evictDisplaced evicts the pod that spreadCopies chose, within the guarantee "One domain". Its copy
@@ -195,5 +207,5 @@ func (r *Replacement) evictDisplaced(shared *Shared, system *snapshot.System, po
 	ev := workload.Eviction{Pod: pod, Budget: budget, Since: r.entered(), Left: 1, Urgent: true}
 	shared.Drains.Want(ev)
 	return wait.First(env.Rules.WhyHeld(ev),
-		wait.For(reason.SpreadingCopies, "moving pod %s to the successor, since %s has another copy of its data on its node", pod.NamespacedName, system.Name))
+		wait.For(reason.SpreadingCopies, "moving pod %s to the free node, since %s has another copy of its data on its node", pod.NamespacedName, system.Name))
 }

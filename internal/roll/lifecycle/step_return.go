@@ -39,6 +39,9 @@ func awaitReturn(r *Replacement, shared *Shared) *wait.Wait {
 	if w := wait.First(copies, workloads); w != nil {
 		return r.mentionForeignCordon(w)
 	}
+	if w := r.spreadCopies(shared); w != nil {
+		return w
+	}
 	if w := r.RunChecks(v1alpha1.AfterRecovery, r.entered()); w != nil {
 		return w
 	}
