@@ -59,6 +59,7 @@ type reconciler struct {
 	pollers *pollers
 	effects Effects
 	kube    kubernetes.Interface
+	pods    podAdmission
 
 	// running counts the actions in flight. apiSlots limits concurrent evictions and Node patches.
 	running  sync.WaitGroup
@@ -94,6 +95,7 @@ func Add(mgr manager.Manager, opts Options) error {
 			Provider: opts.Provider, Driver: stores.Driver, Now: time.Now, Parallel: 32,
 		},
 		kube:     kube,
+		pods:     podAdmission{runner: nodepod.NewRunner(direct)},
 		apiSlots: make(chan struct{}, 64),
 	}
 	opts.Loop.Host, opts.Loop.Snapshot, opts.Loop.Decide = r, snapshot.New(), planner.Decide
@@ -134,13 +136,18 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	time.Sleep(time.Until(r.nextDecisionAt))
 	r.inbox.deliver(r.loop.Snapshot)
+	r.pods.refresh(ctx, r.loop.Snapshot, r.loop.Mine)
 	r.nextDecisionAt = time.Now().Add(min(time.Duration(r.loop.Snapshot.NodeCount())*debouncePerNode, maxDebounce))
 	// Not ctx: a graceful shutdown lets the turn finish, so that each stored intent is also carried out.
 	wake, err := r.loop.Turn(r.leading)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	return reconcile.Result{RequeueAfter: max(time.Until(wake), time.Nanosecond)}, nil
+	delay := max(time.Until(wake), time.Nanosecond)
+	if len(r.loop.Snapshot.PodsRefused) > 0 {
+		delay = min(delay, recheckRefused)
+	}
+	return reconcile.Result{RequeueAfter: delay}, nil
 }
 
 // load fills the snapshot with the NodeRolls and NodeReplacements, once. It bypasses the cache, which

@@ -11,6 +11,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/pool/nodelabels"
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/remedy"
 	"github.com/replank/replank/internal/roll/state"
 )
@@ -126,7 +127,7 @@ func (p *plan) reboot() *wait {
 	}
 	if refusal := p.Sentinels.Refusal; refusal != nil {
 		p.out.WakeAt = p.Sentinels.RecheckAt
-		return waitf(stalled, reasonPodsRefused, "%v", refusal).remedyf("%s", remedy.AllowNodePods(p.spec.Reboot.Namespace))
+		return waitf(stalled, reason.PodsRefused, "%v", refusal).remedyf("%s", remedy.AllowNodePods(p.spec.Reboot.Namespace))
 	}
 	if p.recordAnswers(); len(s.Due) > 0 {
 		return p.startReboots()

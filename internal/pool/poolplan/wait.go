@@ -75,7 +75,6 @@ const (
 	reasonPoolGone         v1alpha1.Reason = "PoolGone"
 	reasonPoolNotFound     v1alpha1.Reason = "PoolNotFound"
 	reasonPoolUpdating     v1alpha1.Reason = "PoolUpdating"
-	reasonPodsRefused      v1alpha1.Reason = "PodsRefused"
 	reasonRebooting        v1alpha1.Reason = "Rebooting"
 	reasonUnanswered       v1alpha1.Reason = "NodeUnanswered"
 	reasonRelabelling      v1alpha1.Reason = "Relabelling"

@@ -8,6 +8,7 @@ import (
 	"github.com/replank/replank/internal/kube/marks"
 	"github.com/replank/replank/internal/roll/action"
 	"github.com/replank/replank/internal/roll/lifecycle"
+	"github.com/replank/replank/internal/roll/preflight"
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
@@ -41,7 +42,7 @@ func stopInPlace(p *pool) (w *wait.Wait, finished bool) {
 // admitStops begins as many nodes as the limits allow, and only such as could take their failure domain now.
 // One that had to wait for its domain would use up a place in the limits meanwhile.
 func (p *pool) admitStops() *wait.Wait {
-	if w := p.env.StorageKnown(time.Time{}); w != nil {
+	if w := wait.First(p.env.StorageKnown(time.Time{}), preflight.PodsAdmitted(p.snap, p.roll.NodeRoll)); w != nil {
 		return w
 	}
 	quota, soaking := p.judgeCanaries()

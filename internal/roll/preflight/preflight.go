@@ -119,6 +119,7 @@ func (c *checker) run() error {
 		c.checkFit(targets)
 	}
 	c.checkStorage(targets)
+	c.block(PodsAdmitted(c.snap, c.roll.NodeRoll))
 	c.checkPolicy()
 	c.checkOverrides(targets)
 	order := []finding.Severity{finding.Blocker, finding.Warning, finding.Unchecked}

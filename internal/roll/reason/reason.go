@@ -161,6 +161,7 @@ const (
 	Unavailability      v1alpha1.Reason = "Unavailability"
 	Uncordoning         v1alpha1.Reason = "Uncordoning"
 	UnevenSize          v1alpha1.Reason = "UnevenSize"
+	PodsRefused         v1alpha1.Reason = "PodsRefused"
 	UnknownNode         v1alpha1.Reason = "UnknownNode"
 	Unmarking           v1alpha1.Reason = "Unmarking"
 	UnusedOverride      v1alpha1.Reason = "UnusedOverride"

@@ -31,6 +31,8 @@ type Snapshot struct {
 	NoDaemonSets bool
 	// NoWebhooks means that the admission webhooks could not be read.
 	NoWebhooks bool
+	// PodsRefused holds, by a roll's UID, why the API server would not admit that roll's privileged pods.
+	PodsRefused map[types.UID]error
 
 	nodes           map[string]*Node
 	nodesByProvider map[string]*Node
