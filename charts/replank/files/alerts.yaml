@@ -27,6 +27,32 @@ groups:
         annotations:
           summary: No operator that is scraped holds the Lease, so no alert about a roll can fire.
           description: "`kubectl -n kube-system get lease replank` names the holder, if there is one."
+  - name: replank-in-place
+    rules:
+      - alert: ReplankHoldUnsafe
+        expr: max without (instance, pod, phase) (replank_nodehold_phase{phase="Unsafe"}) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A held node is no longer safe to touch.
+          description: "Do not begin work on node {{ $labels.node }}. `kubectl describe nodehold {{ $labels.name }}` says why."
+      - alert: ReplankHoldForgotten
+        expr: max without (instance, pod) (replank_nodehold_age_seconds) > 86400
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node has had a hold for a day, during which its volumes may lack a copy.
+          description: "If the work is over, run `replank release {{ $labels.node }}`."
+      - alert: ReplankRebootsStopped
+        expr: max without (instance, pod) (replank_workerpool_ready{reason=~"PodsRefused|NodeUnanswered"}) == 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A WorkerPool cannot find out whether its nodes need a reboot.
+          description: "`kubectl describe workerpool {{ $labels.name }}` says why."
   - name: replank-zfs
     rules:
       - alert: ReplankPoolLost

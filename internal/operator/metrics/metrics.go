@@ -17,7 +17,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 )
 
-// +kubebuilder:rbac:groups=replank.dev,resources=noderolls;nodereplacements;workerpools;clusteraddons;zfspools,verbs=list;watch
+// +kubebuilder:rbac:groups=replank.dev,resources=noderolls;nodereplacements;nodeholds;workerpools;clusteraddons;zfspools,verbs=list;watch
 
 // Serve makes the manager serve /metrics, whether or not it is the leader. The registry is not the global
 // one, because one process may run several managers one after another.

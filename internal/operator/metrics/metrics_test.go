@@ -42,6 +42,12 @@ func scrape(t *testing.T, registry *prometheus.Registry, lines ...string) string
 func TestOnlyARollThatShouldProgressIsIdle(t *testing.T) {
 	type roll = v1alpha1.NodeRoll
 	type status = v1alpha1.NodeReplacementStatus
+	held := func(reason string, released bool) func(*roll, *status) {
+		return func(r *roll, s *status) {
+			r.Annotations, r.Spec.InPlace, r.Spec.Abort = map[string]string{v1alpha1.HoldLabel: "a"}, &v1alpha1.InPlace{Hold: &v1alpha1.Hold{}}, released
+			s.Phase, s.Wait = v1alpha1.Held, waiting(reason, 10)
+		}
+	}
 	for name, c := range map[string]struct {
 		change  func(*roll, *status)
 		minutes int
@@ -66,7 +72,10 @@ func TestOnlyARollThatShouldProgressIsIdle(t *testing.T) {
 		"one pool soaks and another hangs": {func(r *roll, _ *status) {
 			r.Status.Pools = []v1alpha1.PoolStatus{{Name: "a", Wait: waiting("Soaking", 10)}, {Name: "b", Wait: waiting("CloudBusy", 10)}}
 		}, 50},
-		"an abort hangs after a pause": {func(r *roll, _ *status) { r.Spec.Paused, r.Status.Phase = true, v1alpha1.RollAborting }, 50},
+		"a standing hold":                         {held("AwaitingRelease", false), 0},
+		"an unsafe hold, which has its own alert": {held("StorageWorsened", false), 0},
+		"a release that does not begin":           {held("AwaitingRelease", true), 50},
+		"an abort hangs after a pause":            {func(r *roll, _ *status) { r.Spec.Paused, r.Status.Phase = true, v1alpha1.RollAborting }, 50},
 	} {
 		r := &roll{Status: v1alpha1.NodeRollStatus{Phase: v1alpha1.RollRunning, ActiveSince: at(1), Pools: []v1alpha1.PoolStatus{{}}}}
 		r.CreationTimestamp.Time = at(0).Time
@@ -103,6 +112,16 @@ func TestRollsShowTheirWaitsAndLeaveAnHourAfterTheyFinish(t *testing.T) {
 	if strings.Contains(text, "ancient") {
 		t.Error(text)
 	}
+}
+
+func TestAHoldShowsItsNodePhaseAndAge(t *testing.T) {
+	hold := &v1alpha1.NodeHold{
+		ObjectMeta: metav1.ObjectMeta{Name: "disk", CreationTimestamp: metav1.NewTime(at(0).Time)},
+		Spec:       v1alpha1.NodeHoldSpec{Node: "a"}, Status: v1alpha1.NodeHoldStatus{Phase: v1alpha1.HoldUnsafe},
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { gauges(out).hold(hold, at(2).Time) }))
+	scrape(t, registry, `replank_nodehold_phase{name="disk",node="a",phase="Unsafe"} 1`, `replank_nodehold_age_seconds{name="disk",node="a"} 120`)
 }
 
 func TestEachStayInAStepIsTimedOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -42,7 +43,8 @@ func (o *objects) Collect(metrics chan<- prometheus.Metric) {
 	defer cancel()
 	list := func(into client.ObjectList) bool {
 		err := o.reader.List(ctx, into, client.UnsafeDisableDeepCopy)
-		if err != nil {
+		// The operator also runs without the CRD of NodeHolds.
+		if err != nil && !meta.IsNoMatchError(err) {
 			o.log.Error(err, "Could not read objects for metrics")
 		}
 		return err == nil
@@ -69,6 +71,11 @@ func (o *objects) Collect(metrics chan<- prometheus.Metric) {
 	for _, pool := range zfsPools.Items {
 		out.ready("ZFSPool", pool.Name, pool.Status.Conditions)
 	}
+	var holds v1alpha1.NodeHoldList
+	list(&holds)
+	for i := range holds.Items {
+		out.hold(&holds.Items[i], time.Now())
+	}
 }
 
 // gauges receives the series of one scrape.
@@ -93,6 +100,13 @@ func (g gauges) ready(kind, name string, conditions []metav1.Condition) {
 	}
 	g.set("replank_"+strings.ToLower(kind)+"_ready", "1 if the "+kind+" is Ready, with the reason of that condition.",
 		value, prometheus.Labels{"name": name, "reason": reason})
+}
+
+func (g gauges) hold(hold *v1alpha1.NodeHold, now time.Time) {
+	g.set("replank_nodehold_phase", "1 for the phase that a NodeHold is in.", 1,
+		prometheus.Labels{"name": hold.Name, "node": hold.Spec.Node, "phase": string(cmp.Or(hold.Status.Phase, v1alpha1.HoldPending))})
+	g.set("replank_nodehold_age_seconds", "How long ago a NodeHold was created.", now.Sub(hold.CreationTimestamp.Time).Seconds(),
+		prometheus.Labels{"name": hold.Name, "node": hold.Spec.Node})
 }
 
 func (g gauges) rolls(rolls []v1alpha1.NodeRoll, replacements []v1alpha1.NodeReplacement, now time.Time) {

@@ -15,9 +15,9 @@ func (g gauges) roll(roll *v1alpha1.NodeRoll, replacements []*v1alpha1.NodeRepla
 	name := prometheus.Labels{"roll": roll.Name}
 	g.set("replank_roll_phase", "1 for the phase that a roll is in.", 1,
 		prometheus.Labels{"roll": roll.Name, "phase": string(cmp.Or(roll.Status.Phase, v1alpha1.RollPending))})
-	g.set("replank_roll_target_machines", "The machines that a roll is to replace or remove.", float64(roll.Status.Total), name)
-	g.set("replank_roll_done_machines", "The targets that a roll has replaced or removed.", float64(roll.Status.Done), name)
-	g.set("replank_roll_idle_seconds", "How long a roll that should move has made no progress. 0 while it is paused, halted, soaking or outside its window.",
+	g.set("replank_roll_target_machines", "The machines that a roll is to replace, remove, maintain or hold.", float64(roll.Status.Total), name)
+	g.set("replank_roll_done_machines", "The targets that a roll is done with.", float64(roll.Status.Done), name)
+	g.set("replank_roll_idle_seconds", "How long a roll that should move has made no progress. 0 while it is paused, halted, soaking, outside its window or a standing hold.",
 		idle(roll, replacements, now).Seconds(), name)
 
 	type place struct{ pool, step string }
@@ -60,7 +60,7 @@ func waits(roll *v1alpha1.NodeRoll, replacements []*v1alpha1.NodeReplacement) []
 func idle(roll *v1alpha1.NodeRoll, replacements []*v1alpha1.NodeReplacement, now time.Time) time.Duration {
 	status := roll.Status
 	paused := roll.Spec.Paused && status.Phase != v1alpha1.RollAborting
-	if status.Phase.Finished() || status.Phase == v1alpha1.RollHalted || paused || waitsByPolicy(status, replacements, now) {
+	if status.Phase.Finished() || status.Phase == v1alpha1.RollHalted || paused || stands(roll, replacements) || waitsByPolicy(status, replacements, now) {
 		return 0
 	}
 	last := roll.CreationTimestamp.Time
@@ -89,6 +89,15 @@ func idle(roll *v1alpha1.NodeRoll, replacements []*v1alpha1.NodeReplacement, now
 		}
 	}
 	return max(0, now.Sub(last))
+}
+
+// stands reports whether a hold has its node, or is queued for it. A hold that is Unsafe shows in its NodeHold's
+// own series.
+func stands(roll *v1alpha1.NodeRoll, replacements []*v1alpha1.NodeReplacement) bool {
+	return roll.IsHold() && !roll.Spec.Abort && roll.DeletionTimestamp == nil && slices.ContainsFunc(waits(roll, replacements), func(w *v1alpha1.Wait) bool {
+		return w.Reason == v1alpha1.ReasonAwaitingRelease || w.Reason == v1alpha1.ReasonAwaitingTurn ||
+			(w.Reason == v1alpha1.ReasonStorageWorsened && roll.HoldName() != "")
+	})
 }
 
 // waitsByPolicy reports whether everything that a roll waits for is a delay that its policy asks for. A

@@ -19,8 +19,8 @@ func newSteps() steps {
 	}, []string{"step"})}
 	// A series that starts at zero lets increase() see its first value.
 	for _, step := range []v1alpha1.ReplacementPhase{
-		v1alpha1.Provisioning, v1alpha1.Copying, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying,
-		v1alpha1.Drained, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering, v1alpha1.Undoing,
+		v1alpha1.Provisioning, v1alpha1.Copying, v1alpha1.Preparing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying,
+		v1alpha1.Drained, v1alpha1.Maintaining, v1alpha1.Held, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering, v1alpha1.Undoing,
 	} {
 		s.seconds.WithLabelValues(string(step))
 	}

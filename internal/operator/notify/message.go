@@ -22,6 +22,8 @@ const (
 	started  event = "start"
 	halted   event = "halt"
 	finished event = "finish"
+	// held is a held node becoming safe to touch, or unsafe.
+	held event = "hold"
 )
 
 // annotation returns the key of the NodeRoll annotation that holds the last reported occurrence of the
@@ -58,16 +60,27 @@ func messagesFor(roll *v1alpha1.NodeRoll, now time.Time) []message {
 	status := roll.Status
 	progress := fmt.Sprintf("%d of %d machines done", status.Done, status.Total)
 
-	if recent(status.StartedAt) {
+	switch {
+	case !recent(status.StartedAt):
+	case roll.IsHold():
+		add(started, timestamp(status.StartedAt), "started. The node is not safe to touch yet.")
+	default:
 		add(started, timestamp(status.StartedAt), "started. Machines to go: %d.", status.Total)
 	}
 	// A status from before the latest resume still shows the earlier halt, so it is ignored.
 	if status.Phase == v1alpha1.RollHalted && status.ObservedGeneration == roll.Generation && status.Wait != nil {
-		add(halted, fmt.Sprintf("%s/%d", timestamp(status.ActiveSince), roll.Spec.Resumes),
-			"halted with %s.\n%s\n%s", progress, status.Wait.Message, status.Wait.Remedy)
+		how := "halted with " + progress
+		if roll.IsHold() {
+			how = "halted"
+		}
+		add(halted, fmt.Sprintf("%s/%d", timestamp(status.ActiveSince), roll.Spec.Resumes), "%s.\n%s\n%s", how, status.Wait.Message, status.Wait.Remedy)
 	}
 	switch {
 	case !recent(status.FinishedAt):
+	case roll.IsHold() && status.Phase == v1alpha1.RollAborted:
+		add(finished, timestamp(status.FinishedAt), "was released.")
+	case roll.IsHold():
+		add(finished, timestamp(status.FinishedAt), "ended without a release, since the node was skipped or is gone.")
 	case status.StartedAt == nil:
 		add(finished, timestamp(status.FinishedAt), "was aborted before it changed anything.")
 	case status.Phase == v1alpha1.RollAborted:
@@ -76,6 +89,24 @@ func messagesFor(roll *v1alpha1.NodeRoll, now time.Time) []message {
 		add(finished, timestamp(status.FinishedAt), "succeeded after %s with %s.", status.FinishedAt.Sub(status.StartedAt.Time).Round(time.Second), progress)
 	}
 	return messages
+}
+
+// messagesForHeld returns the message, if any, that says whether a held node is safe to touch.
+func messagesForHeld(r *v1alpha1.NodeReplacement, now time.Time) []message {
+	w := r.Status.Wait
+	if r.Status.Phase != v1alpha1.Held || w == nil {
+		return nil
+	}
+	m := message{roll: r.Spec.Roll, uid: r.Spec.RollUID, event: held, occurrence: string(w.Reason) + "/" + timestamp(&w.Since)}
+	switch {
+	case w.Reason == v1alpha1.ReasonStorageWorsened:
+		m.text = fmt.Sprintf("Hold of node %s is Unsafe.\n%s\n%s", r.Spec.Node, w.Message, w.Remedy)
+	case w.Reason == v1alpha1.ReasonAwaitingRelease && now.Sub(w.Since.Time) < maxEventAge:
+		m.text = fmt.Sprintf("Hold of node %s is Ready: %s.", r.Spec.Node, w.Message)
+	default:
+		return nil
+	}
+	return []message{m}
 }
 
 func timestamp(at *metav1.MicroTime) string {
@@ -88,6 +119,14 @@ func timestamp(at *metav1.MicroTime) string {
 func subject(roll *v1alpha1.NodeRoll) string {
 	pools := strings.Join(roll.Spec.Pools, ", ")
 	switch spec := roll.Spec; {
+	case roll.IsHold() && roll.Annotations[v1alpha1.HoldReasonAnnotation] != "":
+		return fmt.Sprintf("Hold of node %s (%s)", strings.Join(spec.Targets.Nodes, ", "), roll.Annotations[v1alpha1.HoldReasonAnnotation])
+	case roll.IsHold():
+		return "Hold of node " + strings.Join(spec.Targets.Nodes, ", ")
+	case spec.InPlace != nil && spec.InPlace.Reboot != nil:
+		return fmt.Sprintf("Roll %s (reboot of %s)", roll.Name, pools)
+	case spec.InPlace != nil:
+		return fmt.Sprintf("Roll %s (maintenance of %s)", roll.Name, pools)
 	case spec.Migration != nil && spec.Migration.KeepName:
 		return fmt.Sprintf("Roll %s (migration of %s to %s and back)", roll.Name, pools, spec.Migration.To)
 	case spec.Migration != nil:

@@ -1,5 +1,5 @@
-// Package notify posts to a webhook when a roll starts, halts or finishes. It only watches the rolls, so a
-// roll never waits for a notification.
+// Package notify posts to a webhook when a roll starts, halts or finishes, and when a held node becomes safe
+// or unsafe to touch. It only watches, so a roll never waits for a notification.
 //
 // A message is sent first and recorded on the roll afterwards. A crash between the two sends the message
 // twice, which is better than not reporting a halt.
@@ -33,6 +33,7 @@ const (
 )
 
 // +kubebuilder:rbac:groups=replank.dev,resources=noderolls,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=replank.dev,resources=nodereplacements,verbs=list;watch
 
 type notifier struct {
 	webhook *Webhook
@@ -55,14 +56,16 @@ type pending struct {
 // Add makes the manager, while it is the leader, send notifications for every roll.
 func Add(mgr manager.Manager, webhook *Webhook) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		rolls, err := mgr.GetCache().GetInformer(ctx, &v1alpha1.NodeRoll{})
-		if err != nil {
-			return err
-		}
 		n := newNotifier(webhook, mgr.GetAPIReader(), mgr.GetClient(), mgr.GetLogger())
 		defer n.queue.ShutDown()
-		if _, err := rolls.AddEventHandler(n); err != nil {
-			return err
+		for _, kind := range []client.Object{&v1alpha1.NodeRoll{}, &v1alpha1.NodeReplacement{}} {
+			informer, err := mgr.GetCache().GetInformer(ctx, kind)
+			if err != nil {
+				return err
+			}
+			if _, err := informer.AddEventHandler(n); err != nil {
+				return err
+			}
 		}
 		n.run(ctx)
 		return nil
@@ -81,24 +84,31 @@ func (n *notifier) observe(obj any, gone bool) {
 	if last, missed := obj.(toolscache.DeletedFinalStateUnknown); missed {
 		obj = last.Obj
 	}
-	roll, ok := obj.(*v1alpha1.NodeRoll)
-	if !ok {
-		return
-	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.seen[roll.UID] == nil {
-		n.seen[roll.UID] = sets.New[string]()
-	}
 	now := time.Now()
-	for _, m := range messagesFor(roll, now) {
-		if !n.seen[roll.UID].Has(m.id()) {
-			n.seen[roll.UID].Insert(m.id())
-			n.queue.Add(pending{m, now.Add(maxEventAge)})
+	switch o := obj.(type) {
+	case *v1alpha1.NodeRoll:
+		if n.enqueue(messagesFor(o, now), now); gone {
+			delete(n.seen, o.UID)
+		}
+	case *v1alpha1.NodeReplacement:
+		if !gone {
+			n.enqueue(messagesForHeld(o, now), now)
 		}
 	}
-	if gone {
-		delete(n.seen, roll.UID)
+}
+
+// enqueue queues the messages that it has not queued before. The caller holds mu.
+func (n *notifier) enqueue(messages []message, now time.Time) {
+	for _, m := range messages {
+		if n.seen[m.uid] == nil {
+			n.seen[m.uid] = sets.New[string]()
+		}
+		if !n.seen[m.uid].Has(m.id()) {
+			n.seen[m.uid].Insert(m.id())
+			n.queue.Add(pending{m, now.Add(maxEventAge)})
+		}
 	}
 }
 

@@ -182,3 +182,31 @@ func TestNoErrorHoldsTheURL(t *testing.T) {
 		}
 	}
 }
+
+func TestAHoldIsReportedAsAHoldAndSaysWhenItIsSafe(t *testing.T) {
+	roll := &v1alpha1.NodeRoll{
+		ObjectMeta: metav1.ObjectMeta{Name: "hold-a", UID: "1", Annotations: map[string]string{v1alpha1.HoldReasonAnnotation: "new fan"}},
+		Spec:       v1alpha1.NodeRollSpec{Targets: v1alpha1.Targets{Nodes: []string{"a"}}, InPlace: &v1alpha1.InPlace{Hold: &v1alpha1.Hold{}}},
+		Status:     v1alpha1.NodeRollStatus{Phase: v1alpha1.RollRunning, StartedAt: ago(time.Minute)},
+	}
+	n := newNotifier(nil, nil, nil, logr.Discard())
+	defer n.queue.ShutDown()
+	n.observe(roll, false)
+	for i, reason := range []v1alpha1.Reason{v1alpha1.ReasonAwaitingRelease, v1alpha1.ReasonStorageWorsened, v1alpha1.ReasonAwaitingRelease} {
+		r := &v1alpha1.NodeReplacement{Spec: v1alpha1.NodeReplacementSpec{Roll: roll.Name, RollUID: roll.UID, Node: "a"}}
+		r.Status.Phase, r.Status.Wait = v1alpha1.Held, &v1alpha1.Wait{Explanation: v1alpha1.Explanation{Reason: reason}, Since: *ago(time.Duration(9-i) * time.Second)}
+		n.observe(r, false)
+		n.observe(r, false)
+	}
+	roll.Status.Phase, roll.Status.FinishedAt = v1alpha1.RollAborted, ago(0)
+	n.observe(roll, false)
+	want := []string{"a (new fan) started.", "a is Ready", "a is Unsafe", "a is Ready", "a (new fan) was released."}
+	if n.queue.Len() != len(want) {
+		t.Fatalf("%d messages, want %q", n.queue.Len(), want)
+	}
+	for _, text := range want {
+		if got, _ := n.queue.Get(); !strings.HasPrefix(got.text, "Hold of node "+text) {
+			t.Errorf("got %q, want %q", got.text, text)
+		}
+	}
+}

@@ -25,6 +25,12 @@ const (
 	Failed          Outcome = "Failed"
 	InFlight        Outcome = "InFlight"
 	Pending         Outcome = "Pending"
+
+	// These are for a machine that stays.
+	Rebooted   Outcome = "Rebooted"
+	Maintained Outcome = "Maintained"
+	Held       Outcome = "Held"
+	Released   Outcome = "Released"
 )
 
 // A Machine is one old machine, and what became of it.
@@ -43,10 +49,13 @@ type Machine struct {
 	// Surplus marks a machine that the roll added and did not need.
 	Surplus bool `json:"surplus"`
 	// DataLossAccepted means that overrides.acceptDataLoss names this machine.
-	DataLossAccepted bool       `json:"dataLossAccepted"`
-	Successor        *Successor `json:"successor,omitempty"`
-	Deletion         *Deletion  `json:"deletion,omitempty"`
-	Steps            []Step     `json:"steps"`
+	DataLossAccepted bool `json:"dataLossAccepted"`
+	// OutageAccepted means that overrides.acceptOutage does.
+	OutageAccepted bool       `json:"outageAccepted,omitempty"`
+	Stop           *Stop      `json:"stop,omitempty"`
+	Successor      *Successor `json:"successor,omitempty"`
+	Deletion       *Deletion  `json:"deletion,omitempty"`
+	Steps          []Step     `json:"steps"`
 }
 
 // A Successor is the machine that takes an old one's place.
@@ -58,7 +67,7 @@ type Deletion struct {
 	Storage []Answer  `json:"storage"`
 }
 
-// An Answer is what one storage system showed just before a deletion.
+// An Answer is what one storage system showed just before a deletion or a stop.
 type Answer struct {
 	System string `json:"system"`
 	Answer string `json:"answer"`
@@ -105,22 +114,27 @@ func machineOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, end time.Ti
 		Surplus: spec.Surplus && roll.Spec.Shrink == nil,
 		Steps:   stepsOf(status.Steps, end),
 	}
-	accepted := roll.Spec.Overrides.AcceptDataLoss
-	m.DataLossAccepted = slices.Contains(accepted, m.Name()) || slices.Contains(accepted, m.Machine)
+	accepted := consentsTo(roll.Spec.NodeConsents(), m)
+	m.DataLossAccepted, m.OutageAccepted, m.Stop = accepted && !roll.Spec.KeepsDisks(), accepted && roll.Spec.KeepsDisks(), stopOf(r, roll)
 	if s := status.Successor; s != nil && m.Outcome != Skipped {
 		m.Successor = &Successor{Node: s.Node, Machine: s.Machine, IP: s.IP, Version: s.Version}
 	}
 	// Without status.deletion, any storage answers are left over from a deletion that the cloud
 	// refused.
 	if status.Deletion != nil {
-		m.Deletion = &Deletion{At: status.Deletion.At.UTC(), Storage: []Answer{}}
-		for _, s := range status.Storage {
-			if s.Answer != "" {
-				m.Deletion.Storage = append(m.Deletion.Storage, Answer{s.Name, s.Answer})
-			}
-		}
+		m.Deletion = &Deletion{At: status.Deletion.At.UTC(), Storage: answersOf(r)}
 	}
 	return m
+}
+
+func answersOf(r *v1alpha1.NodeReplacement) []Answer {
+	answers := []Answer{}
+	for _, s := range r.Status.Storage {
+		if s.Answer != "" {
+			answers = append(answers, Answer{s.Name, s.Answer})
+		}
+	}
+	return answers
 }
 
 func outcomeOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll) Outcome {
@@ -133,6 +147,10 @@ func outcomeOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll) Outcome {
 		return Skipped
 	case phase == v1alpha1.Pending:
 		return Pending
+	case phase == v1alpha1.Held:
+		return Held
+	case phase == v1alpha1.Done && roll.Spec.InPlace != nil:
+		return outcomeInPlace(roll.Spec.InPlace)
 	case phase == v1alpha1.Drained, phase == v1alpha1.Done && !deleted:
 		return Drained
 	case phase != v1alpha1.Done:

@@ -25,6 +25,7 @@ type Report struct {
 	WorkerPool string              `json:"workerPool,omitempty"`
 	Migration  *v1alpha1.Migration `json:"migration,omitempty"`
 	Shrink     *v1alpha1.Shrink    `json:"shrink,omitempty"`
+	InPlace    *InPlace            `json:"inPlace,omitempty"`
 	Goal       v1alpha1.Goal       `json:"goal"`
 	// Policy has only the names and moments of checks. Their URLs and commands
 	// may hold secrets, and a report is passed around.
@@ -36,7 +37,7 @@ type Report struct {
 	AbortedAt   *time.Time `json:"abortedAt,omitempty"`
 	FinishedAt  *time.Time `json:"finishedAt,omitempty"`
 
-	// Total counts the targets, and Done those that are replaced or removed.
+	// Total counts the targets, and Done those that are replaced, removed, or back in service.
 	Total   int `json:"total"`
 	Done    int `json:"done"`
 	Resumes int `json:"resumes"`
@@ -84,7 +85,7 @@ func New(v rollclient.View, cluster string, now time.Time) Report {
 	spec, status := v.Roll.Spec, v.Roll.Status
 	r := Report{
 		Name: v.Roll.Name, Cluster: cluster, Phase: v.Phase(), Pools: spec.Pools, WorkerPool: v.Roll.Labels[v1alpha1.WorkerPoolLabel],
-		Migration: spec.Migration, Shrink: spec.Shrink, Goal: spec.Goal, Policy: withoutSecrets(spec.Policy),
+		Migration: spec.Migration, Shrink: spec.Shrink, InPlace: inPlaceOf(v.Roll), Goal: spec.Goal, Policy: withoutSecrets(spec.Policy),
 		GeneratedAt: now.UTC(), CreatedAt: v.Roll.CreationTimestamp.UTC(),
 		StartedAt: utc(status.StartedAt), AbortedAt: utc(status.AbortedAt), FinishedAt: utc(status.FinishedAt),
 		Total: int(status.Total), Done: int(status.Done), Resumes: int(spec.Resumes),
@@ -184,6 +185,7 @@ func overridesOf(spec v1alpha1.NodeRollSpec) []Override {
 		}
 	}
 	add("acceptDataLoss", "These nodes may be deleted with copies that cannot be moved off them.", spec.Overrides.AcceptDataLoss)
+	add("acceptOutage", "These nodes may be stopped although a volume then stops serving pods on other nodes.", spec.Overrides.AcceptOutage)
 	add("allowPods", "These pods may be evicted although they lose data, never return, or ask not to be disrupted.", spec.Overrides.AllowPods)
 	if spec.Overrides.DeleteEmptyDirData {
 		overrides = append(overrides, Override{"deleteEmptyDirData", "Every pod may lose its emptyDir volumes.", []string{}})

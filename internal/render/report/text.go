@@ -60,14 +60,14 @@ func Text(r Report, style terminal.Style) string {
 	section("Failures and waits", problems)
 	section("Overrides", overrides)
 	section("Versions", rowsOf(v.Versions()))
-	section("Storage, before each deletion", rowsOf(v.Answers()))
+	section("Storage, before each "+v.Event(), rowsOf(v.Answers()))
 	section("Where the time went", steps)
 	fmt.Fprintf(&text, "\n`replank report %s --html FILE` writes the whole report.\n", terminal.Clean(r.Name))
 	return text.String()
 }
 
 func (v view) summary() []string {
-	lines := []string{fmt.Sprintf("Roll %s  %s", v.Name, v.Phase), v.Purpose() + ", on " + v.Cluster}
+	lines := []string{fmt.Sprintf("Roll %s  %s", v.Name, v.State()), v.Purpose() + ", on " + v.Cluster}
 	if v.StartedAt == nil {
 		return append(lines, "It has not changed anything.")
 	}

@@ -58,8 +58,8 @@ func stepTimes(machines []Machine) []StepTime {
 	}
 	times := []StepTime{}
 	for _, step := range []v1alpha1.ReplacementPhase{
-		v1alpha1.Provisioning, v1alpha1.Copying, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying,
-		v1alpha1.Drained, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering, v1alpha1.Undoing,
+		v1alpha1.Provisioning, v1alpha1.Copying, v1alpha1.Preparing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying,
+		v1alpha1.Drained, v1alpha1.Maintaining, v1alpha1.Held, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering, v1alpha1.Undoing,
 	} {
 		all, n := samples[step], len(samples[step])
 		if n == 0 {

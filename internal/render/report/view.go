@@ -44,6 +44,8 @@ func (v view) countLines(lines func(Machine) []string) []lineCount {
 func (v view) Purpose() string {
 	pools := strings.Join(v.Pools, ", ")
 	switch {
+	case v.InPlace != nil:
+		return v.InPlace.purpose(pools)
 	case v.Migration != nil && v.Migration.KeepName:
 		return fmt.Sprintf("Migration of pool %s to pool %s and back", pools, v.Migration.To)
 	case v.Migration != nil && v.Migration.KeepOld:
@@ -61,9 +63,36 @@ func (v view) Purpose() string {
 	}
 }
 
+// IsHold reports whether the roll only keeps a node for somebody.
+func (v view) IsHold() bool { return v.InPlace != nil && v.InPlace.Action == Hold }
+
+// State is the roll's phase, in a hold's own words if it is one. Such a roll is aborted to release its node.
+func (v view) State() string {
+	if !v.IsHold() {
+		return string(v.Phase)
+	}
+	if v.Phase == v1alpha1.RollRunning && len(v.Machines) == 1 && v.Machines[0].Outcome == Held {
+		if slices.ContainsFunc(v.Problems, func(p Problem) bool { return p.Reason == v1alpha1.ReasonStorageWorsened }) {
+			return string(v1alpha1.HoldUnsafe)
+		}
+		return string(Held)
+	}
+	return cmp.Or(map[v1alpha1.RollPhase]string{v1alpha1.RollAborting: "Releasing", v1alpha1.RollAborted: "Released", v1alpha1.RollSucceeded: "Ended"}[v.Phase], string(v.Phase))
+}
+
+// Event is what storage was asked about.
+func (v view) Event() string {
+	if v.InPlace != nil {
+		return "stop"
+	}
+	return "deletion"
+}
+
 // Verb is what happens to a target.
 func (v view) Verb() string {
 	switch {
+	case v.InPlace != nil:
+		return v.InPlace.verb()
 	case v.Migration != nil:
 		return "emptied"
 	case v.Shrink != nil:
@@ -73,14 +102,14 @@ func (v view) Verb() string {
 	}
 }
 
-// Others counts the machines that were not simply replaced, removed or drained.
+// Others counts the machines that did not simply get what the roll is for.
 func (v view) Others() string {
 	var parts []string
 	for _, t := range v.countLines(func(m Machine) []string {
 		switch {
 		case m.Surplus:
 			return []string{"surplus"}
-		case m.Outcome == Replaced || m.Outcome == Removed || m.Outcome == Drained:
+		case m.Outcome.Usual():
 			return nil
 		default:
 			return []string{strings.ToLower(m.Outcome.label())}
@@ -94,6 +123,9 @@ func (v view) Others() string {
 // Versions lists the changes of version.
 func (v view) Versions() []lineCount {
 	return v.countLines(func(m Machine) []string {
+		if m.Stop != nil && m.Stop.Version != "" && m.Stop.Version != m.Version {
+			return []string{cmp.Or(m.Version, "unknown") + " → " + m.Stop.Version}
+		}
 		if m.Outcome != Replaced || cmp.Or(m.Version, m.Successor.Version) == "" {
 			return nil
 		}
@@ -103,18 +135,24 @@ func (v view) Versions() []lineCount {
 
 const noAnswer = "The node was in no storage system"
 
-// Answers lists what storage said before the deletions.
+// Answers lists what storage said before the deletions or the stops.
 func (v view) Answers() []lineCount {
 	return v.countLines(func(m Machine) (lines []string) {
+		var answers []Answer
 		switch {
 		case m.Outcome == DeletedByOthers:
 			return []string{"Not asked, since somebody else deleted the machine"}
-		case m.Deletion == nil:
+		case m.Stop != nil:
+			answers = m.Stop.Storage
+		case m.Deletion != nil:
+			answers = m.Deletion.Storage
+		default:
 			return nil
-		case len(m.Deletion.Storage) == 0:
+		}
+		if len(answers) == 0 {
 			return []string{noAnswer}
 		}
-		for _, a := range m.Deletion.Storage {
+		for _, a := range answers {
 			lines = append(lines, a.System+": "+a.Answer)
 		}
 		return lines
@@ -154,6 +192,9 @@ func (v view) Settings() []setting {
 	}
 	goal, policy := v.Goal, v.Policy
 	add("Started by WorkerPool", v.WorkerPool)
+	if v.InPlace != nil {
+		settings = append(settings, v.InPlace.settings()...)
+	}
 	add("Version", goal.Version)
 	add("Image", goal.Image)
 	add("Template", goal.Template)
@@ -165,7 +206,7 @@ func (v view) Settings() []setting {
 	if policy.MaxParallel > 0 {
 		add("Max parallel", fmt.Sprint(policy.MaxParallel))
 	}
-	if policy.Canary != nil {
+	if policy.Canary != nil && !v.IsHold() {
 		add("Canary", fmt.Sprint(*policy.Canary))
 	}
 	add("Soak", durationText(policy.Soak))
@@ -180,6 +221,7 @@ func (v view) Settings() []setting {
 	for _, check := range policy.Checks {
 		add("Check", fmt.Sprintf("%s (%s)", check.Name, list(check.When)))
 	}
+	add("Check of etcd's quorum", policy.QuorumCheck)
 	if policy.Probe != nil {
 		add("Probe of storage class", policy.Probe.StorageClass)
 	}
@@ -201,6 +243,11 @@ func list[T ~string](items []T) string {
 	return strings.Join(texts, ", ")
 }
 
+// Usual reports whether a machine got what its roll is for.
+func (o Outcome) Usual() bool {
+	return slices.Contains([]Outcome{Replaced, Removed, Drained, Rebooted, Maintained, Released}, o)
+}
+
 func (o Outcome) label() string {
 	return cmp.Or(map[Outcome]string{InFlight: "In flight", DeletedByOthers: "Deleted by others"}[o], string(o))
 }
@@ -213,6 +260,9 @@ func meaningOf(step v1alpha1.ReplacementPhase) string {
 	return map[v1alpha1.ReplacementPhase]string{
 		v1alpha1.Provisioning: "the successor joins and settles",
 		v1alpha1.Copying:      "data moves off the node",
+		v1alpha1.Preparing:    "storage is readied for a short stop",
+		v1alpha1.Maintaining:  "the reboot or the action runs",
+		v1alpha1.Held:         "the holder has the node",
 		v1alpha1.Draining:     "workloads are evicted",
 		v1alpha1.Detaching:    "volumes detach",
 		v1alpha1.Verifying:    "storage is asked once more",

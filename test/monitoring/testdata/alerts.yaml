@@ -28,6 +28,24 @@ tests:
               summary: A roll has made no progress for half an hour.
               description: "`replank status slow` says what it waits for, and what you can do."
 
+  - name: holds and reboots
+    interval: 1m
+    input_series:
+      - {series: 'replank_operator_leader{pod="a"}', values: 1x40}
+      - {series: 'replank_nodehold_phase{name="standing",node="a",phase="Ready"}', values: 1x40}
+      - {series: 'replank_nodehold_age_seconds{name="standing",node="a"}', values: 7200+60x40}
+      - {series: 'replank_nodehold_phase{name="unsafe",node="b",phase="Unsafe"}', values: 1x40}
+      - {series: 'replank_nodehold_age_seconds{name="old",node="c"}', values: 86400+60x40}
+      - {series: 'replank_workerpool_ready{name="busy",reason="Rebooting"}', values: 0x40}
+      - {series: 'replank_workerpool_ready{name="refused",reason="PodsRefused"}', values: 0x40}
+    promql_expr_test:
+      - expr: count by (alertname, name) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="ReplankHoldUnsafe",name="unsafe"}', value: 1}
+          - {labels: '{alertname="ReplankHoldForgotten",name="old"}', value: 1}
+          - {labels: '{alertname="ReplankRebootsStopped",name="refused"}', value: 1}
+
   - name: pools, and no leader
     interval: 1m
     input_series:
