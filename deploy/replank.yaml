@@ -201,7 +201,7 @@ rules:
     - longhorn.io
     resources:
     - backingimages
-    - settings
+    - instancemanagers
     - volumeattachments
     verbs:
     - list
@@ -229,6 +229,13 @@ rules:
     - delete
     - list
     - watch
+  - apiGroups:
+    - longhorn.io
+    resources:
+    - settings
+    verbs:
+    - list
+    - patch
   - apiGroups:
     - longhorn.io
     resources:
@@ -522,7 +529,7 @@ rules:
     - longhorn.io
     resources:
     - backingimages
-    - settings
+    - instancemanagers
     - volumeattachments
     verbs:
     - list
@@ -547,6 +554,12 @@ rules:
     verbs:
     - list
     - watch
+  - apiGroups:
+    - longhorn.io
+    resources:
+    - settings
+    verbs:
+    - list
   - apiGroups:
     - longhorn.io
     resources:
@@ -793,7 +806,7 @@ rules:
     - longhorn.io
     resources:
     - backingimages
-    - settings
+    - instancemanagers
     - volumeattachments
     verbs:
     - list
@@ -818,6 +831,12 @@ rules:
     verbs:
     - list
     - watch
+  - apiGroups:
+    - longhorn.io
+    resources:
+    - settings
+    verbs:
+    - list
   - apiGroups:
     - longhorn.io
     resources:

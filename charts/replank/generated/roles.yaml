@@ -321,7 +321,7 @@ rules:
   - longhorn.io
   resources:
   - backingimages
-  - settings
+  - instancemanagers
   - volumeattachments
   verbs:
   - list
@@ -349,6 +349,13 @@ rules:
   - delete
   - list
   - watch
+- apiGroups:
+  - longhorn.io
+  resources:
+  - settings
+  verbs:
+  - list
+  - patch
 - apiGroups:
   - longhorn.io
   resources:

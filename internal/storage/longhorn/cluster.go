@@ -23,7 +23,13 @@ type cluster struct {
 	engines  []engine
 	// settings is nil if the API is a dump without settings.
 	settings settings
-	images   map[string]*backingImage
+	// replenishment is nil if that setting is missing.
+	replenishment *timer
+	// held has the machine of each node that is held off. idleNodes, which is loaded only if there is one, has
+	// the nodes whose replicas lack a running instance manager.
+	held      map[string]string
+	idleNodes map[string]bool
+	images    map[string]*backingImage
 	// kubeNodes holds the Kubernetes Nodes. It is loaded only if their labels or annotations matter.
 	kubeNodes map[string]*metav1.PartialObjectMetadata
 }
@@ -33,7 +39,9 @@ func (d *Driver) load(ctx context.Context) (*cluster, error) {
 		return nil, errTooOld
 	}
 	c := &cluster{nodes: map[string]*node{}, marks: map[string]nodeMark{}, replicas: map[string]*replica{}}
-	for _, load := range []func(context.Context, *kubeapi.API) error{c.loadNodes, c.loadVolumes, c.loadSettings, c.loadImages, c.loadTickets, c.loadKubeNodes} {
+	for _, load := range []func(context.Context, *kubeapi.API) error{
+		c.loadNodes, c.loadVolumes, c.loadSettings, c.loadImages, c.loadTickets, c.loadKubeNodes, c.loadStopped, c.loadUnused,
+	} {
 		if err := load(ctx, d.api); err != nil {
 			return nil, err
 		}
@@ -84,6 +92,9 @@ func (c *cluster) loadVolumes(ctx context.Context, api *kubeapi.API) error {
 		if set.mark, err = readMark[volumeMark](&v, volumeAnnotation); err != nil {
 			return err
 		}
+		if err := set.loadTimer(); err != nil {
+			return err
+		}
 		if v.Spec.Replicas < 1 && set.replicated() {
 			return fmt.Errorf("the Longhorn volume %s has no spec.numberOfReplicas", v.Name)
 		}
@@ -113,7 +124,11 @@ func (c *cluster) loadSettings(ctx context.Context, api *kubeapi.API) error {
 	}
 	c.settings = settings{}
 	for _, s := range all {
-		c.settings[s.Name] = s.Value
+		if c.settings[s.Name] = s.Value; s.Name == replenishmentWait {
+			if err := c.loadSettingTimer(&s); err != nil {
+				return err
+			}
+		}
 	}
 	return err
 }

@@ -11,7 +11,13 @@ import (
 // it does replace that node's replicas in volumes that are attached or have offline rebuilding, so
 // evacuate enables that. The old replicas are kept in case the node comes back.
 func (d *Driver) evacuate(ctx context.Context, c *cluster, target storage.Node) error {
-	if err := d.evict(ctx, c, target); err != nil || c.up(target.Name) {
+	if c.up(target.Name) {
+		return d.evict(ctx, c, target)
+	}
+	if err := d.resumeReplenishment(ctx, c); err != nil {
+		return err
+	}
+	if err := d.evict(ctx, c, target); err != nil {
 		return err
 	}
 	for _, v := range c.volumes {
@@ -40,6 +46,7 @@ func (d *Driver) askToRebuild(ctx context.Context, v *volumeState, target storag
 		return nil
 	}
 	mark := volumeMark{Machines: map[string]string{target.Name: target.Machine}, OfflineRebuilding: v.Spec.OfflineRebuilding}
+	mark.AfterStop = v.cluster.held[target.Name] == target.Machine
 	if len(v.mark.Machines) > 0 {
 		maps.Copy(mark.Machines, v.mark.Machines)
 		mark.OfflineRebuilding = v.mark.OfflineRebuilding
@@ -48,7 +55,13 @@ func (d *Driver) askToRebuild(ctx context.Context, v *volumeState, target storag
 }
 
 func (d *Driver) restore(ctx context.Context, c *cluster, target storage.Node) error {
+	if c.held[target.Name] == target.Machine {
+		return d.endStop(ctx, c, target)
+	}
 	for _, v := range c.volumes {
+		if v.catchingUp(target.Name) {
+			continue
+		}
 		if err := d.restoreVolume(ctx, v, target); err != nil {
 			return err
 		}
@@ -57,6 +70,25 @@ func (d *Driver) restore(ctx context.Context, c *cluster, target storage.Node) e
 		return d.patchNode(ctx, n, restored(n, mark), nil)
 	}
 	return nil
+}
+
+// endStop restores the timers. It first has Longhorn attach the volumes that could not catch up otherwise, and
+// a later call undoes that.
+func (d *Driver) endStop(ctx context.Context, c *cluster, target storage.Node) error {
+	asked := false
+	for _, v := range c.volumes {
+		if v.missedWrites(target.Name) && v.needsRebuilding(target.Name) {
+			asked = true
+			if err := d.askToRebuild(ctx, v, target); err != nil {
+				return err
+			}
+		}
+	}
+	if asked {
+		// Those volumes have changed since the read, so their timers need the next call.
+		return nil
+	}
+	return d.releaseTimers(ctx, c, target.Name)
 }
 
 // restored returns the node's original settings, except for any that somebody else has changed since
@@ -74,7 +106,7 @@ func (d *Driver) restoreVolume(ctx context.Context, v *volumeState, target stora
 	if v.mark.Machines[target.Name] != target.Machine {
 		return nil
 	}
-	mark := volumeMark{Machines: maps.Clone(v.mark.Machines), OfflineRebuilding: v.mark.OfflineRebuilding}
+	mark := volumeMark{Machines: maps.Clone(v.mark.Machines), OfflineRebuilding: v.mark.OfflineRebuilding, AfterStop: v.mark.AfterStop}
 	delete(mark.Machines, target.Name)
 	switch current := v.Spec.OfflineRebuilding; {
 	case len(mark.Machines) > 0:

@@ -18,6 +18,9 @@ func (d *Driver) forget(ctx context.Context, c *cluster, target storage.Node) er
 		// Longhorn has yet to notice that the machine is gone.
 		return nil
 	}
+	if c.held[target.Name] != "" {
+		return d.releaseTimers(ctx, c, target.Name)
+	}
 	// An error with one volume must not prevent the cleanup of the others, or of the node.
 	var errs []error
 	for _, v := range c.volumes {

@@ -80,6 +80,11 @@ func (d *Driver) Evacuate(ctx context.Context, target storage.Node) error {
 	return d.write(ctx, "evacuate", target, d.evacuate)
 }
 
+// HoldOff implements storage.RebuildDelayer.
+func (d *Driver) HoldOff(ctx context.Context, target storage.Node) error {
+	return d.write(ctx, "hold off rebuilds for", target, d.holdOff)
+}
+
 // Restore implements storage.Driver.
 func (d *Driver) Restore(ctx context.Context, target storage.Node) error {
 	return d.write(ctx, "restore", target, d.restore)

@@ -15,6 +15,7 @@ import (
 const (
 	nodeAnnotation   = "replank.dev/evacuation"
 	volumeAnnotation = "replank.dev/offline-rebuilding"
+	timerAnnotation  = "replank.dev/hold-off"
 )
 
 // A nodeMark holds a Longhorn node's settings from before its evacuation.
@@ -32,6 +33,16 @@ type volumeMark struct {
 	// Machines holds the dead machines for which it is enabled, by node name.
 	Machines          map[string]string `json:"machines"`
 	OfflineRebuilding string            `json:"offlineRebuilding"`
+	// AfterStop means that it was enabled for a node that is back from a stop in place.
+	AfterStop bool `json:"afterStop,omitempty"`
+}
+
+// A timerMark is on a timer that the driver holds off.
+type timerMark struct {
+	// Machines holds the machines that are stopped, by node name.
+	Machines map[string]string `json:"machines"`
+	// Before is the earlier value, if the driver has raised it.
+	Before *int64 `json:"before,omitempty"`
 }
 
 // A schedulingPatch is the spec of a merge patch for a Longhorn node.

@@ -16,8 +16,9 @@ const (
 	engineKind  = "Engine"
 	settingKind = "Setting"
 
-	attachmentKind   = "VolumeAttachment"
-	backingImageKind = "BackingImage"
+	attachmentKind      = "VolumeAttachment"
+	backingImageKind    = "BackingImage"
+	instanceManagerKind = "InstanceManager"
 )
 
 func gvk(kind string) schema.GroupVersionKind {
@@ -65,6 +66,7 @@ type volume struct {
 	Spec              struct {
 		Size                 int64    `json:"size,string"`
 		Replicas             int      `json:"numberOfReplicas"`
+		StaleMinutes         int64    `json:"staleReplicaTimeout"`
 		DataLocality         string   `json:"dataLocality"`
 		DataEngine           string   `json:"dataEngine"`
 		OfflineRebuilding    string   `json:"offlineRebuilding"`
@@ -133,6 +135,18 @@ type engine struct {
 type rebuild struct {
 	Running  bool  `json:"isRebuilding"`
 	Progress int64 `json:"progress"`
+}
+
+type instanceManager struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Node       string `json:"nodeID"`
+		Type       string `json:"type"`
+		DataEngine string `json:"dataEngine"`
+	} `json:"spec"`
+	Status struct {
+		State string `json:"currentState"`
+	} `json:"status"`
 }
 
 // An attachment has a ticket for each party that wants a volume attached. It is named after the volume.

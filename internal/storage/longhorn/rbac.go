@@ -4,8 +4,8 @@ import "github.com/replank/replank/internal/kube/access"
 
 // These rules reach only Longhorn's own resources, so they are granted in all namespaces.
 // +kubebuilder:rbac:groups=longhorn.io,resources=nodes;volumes;replicas;engines,verbs=list;watch
-// +kubebuilder:rbac:groups=longhorn.io,resources=settings;volumeattachments;backingimages,verbs=list
-// +kubebuilder:rbac:groups=longhorn.io,resources=nodes;volumes,verbs=patch
+// +kubebuilder:rbac:groups=longhorn.io,resources=settings;volumeattachments;backingimages;instancemanagers,verbs=list
+// +kubebuilder:rbac:groups=longhorn.io,resources=nodes;volumes;settings,verbs=patch
 // +kubebuilder:rbac:groups=longhorn.io,resources=nodes;replicas,verbs=delete
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list
 

@@ -14,7 +14,7 @@ import (
 
 func TestContract(t *testing.T) {
 	storagetest.Run(t, func(t *testing.T) storagetest.Harness {
-		m := newModel(t)
+		m := newModelWithTimers(t)
 		return storagetest.Harness{
 			Node:       machine("a"),
 			Driver:     func() storage.Driver { return m.driver() },
@@ -35,7 +35,7 @@ func TestReportDescribesMembersPodsAndReactionTime(t *testing.T) {
 	m.set("replica-replenishment-wait-interval", "60")
 	editDiskSpec("a", func(d *diskSpec) { d.Tags = nil })(m)
 	report := m.read()
-	want := storage.Member{Domain: "zone-a", Ready: true, Accepts: true, SuccessorMustJoin: true, DiskKinds: []string{"a filesystem disk"}, WorkLeft: 200}
+	want := storage.Member{Domain: "zone-a", Ready: true, Accepts: true, SuccessorMustJoin: true, DiskKinds: []string{"a filesystem disk"}, WorkLeft: 200, NeedsHoldOff: true}
 	want.Disks = []storage.Disk{{Free: 120 * gib, Unused: 65*gib - 1, Classes: []string{"a filesystem disk"}}}
 	if diff := cmp.Diff(want, report.Members["a"]); diff != "" {
 		t.Errorf("member a (-want +got):\n%s", diff)

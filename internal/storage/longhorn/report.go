@@ -23,6 +23,7 @@ const (
 	noticeTime = 5 * time.Minute
 
 	rebuildLimit = "concurrent-replica-rebuild-per-node-limit"
+	fastRebuild  = "fast-replica-rebuild-enabled"
 )
 
 const (
@@ -37,12 +38,13 @@ func (c *cluster) report() storage.Report {
 	report := storage.Report{
 		Members:      map[string]storage.Member{},
 		Pods:         []storage.PodSelector{{Namespace: c.namespace}},
-		ReactionTime: noticeTime + time.Duration(c.settings.number("replica-replenishment-wait-interval", 600))*time.Second,
+		MovablePods:  c.movablePods(),
+		ReactionTime: noticeTime + c.replenishmentWait(),
 		Findings:     c.findings(), JoinRemedy: joinRemedy,
 	}
 	classes := c.classes()
 	for name, volumes := range c.volumesByNode() {
-		report.Members[name] = c.member(name, volumes, classes)
+		report.Members[name] = c.addStop(c.member(name, volumes, classes), name, volumes)
 	}
 	for _, v := range c.volumes {
 		if name, blocker := v.engineBlocker(); blocker != nil && c.up(name) {
@@ -60,11 +62,22 @@ func (c *cluster) report() storage.Report {
 	return report
 }
 
+// replenishmentWait ignores a hold-off, which the evacuation of a dead node lifts.
+func (c *cluster) replenishmentWait() time.Duration {
+	if c.replenishment == nil {
+		return 10 * time.Minute
+	}
+	return time.Duration(c.replenishment.original()) * time.Second
+}
+
 // volumesByNode returns the volumes that have a replica on each node, or a mark for it. Every Longhorn
-// node has an entry, even if it has no volume.
+// node has an entry, even if it has no volume, and so has every node that is held off.
 func (c *cluster) volumesByNode() map[string][]*volumeState {
 	byNode := map[string][]*volumeState{}
 	for name := range c.nodes {
+		byNode[name] = nil
+	}
+	for name := range c.held {
 		byNode[name] = nil
 	}
 	for _, v := range c.volumes {

@@ -2,7 +2,9 @@ package longhorn
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/replank/replank/internal/storage"
 )
@@ -15,6 +17,10 @@ type volumeState struct {
 	replicas []*replica
 	mark     volumeMark
 	tickets  map[string]ticket
+	// staleness is the volume's staleReplicaTimeout.
+	staleness *timer
+	// unused means detached and wanted by no pod. It is computed only if all replicas are on one node.
+	unused bool
 	// unusedByPods is computed only for a dump that has no tickets.
 	unusedByPods bool
 }
@@ -151,6 +157,7 @@ func (v *volumeState) report() storage.Volume {
 	out := storage.Volume{
 		Name: v.describe(), Want: v.Spec.Replicas, Quorum: 1, Stuck: v.stuck(),
 		Size: v.Spec.Size, Used: v.Status.ActualSize, Class: v.class().String(),
+		Local: v.Spec.DataLocality == "strict-local", Unused: v.unused,
 	}
 	own := v.Spec.ZoneSoftAntiAffinity
 	out.OnePerDomain = own == disabled || (own != enabled && v.cluster.settings.is("replica-zone-soft-anti-affinity", v.Spec.DataEngine, "false"))
@@ -185,6 +192,10 @@ func (v *volumeState) stuck() string {
 		return "Longhorn's setting " + rebuildLimit + " is 0, so it rebuilds nothing. Raise it."
 	case v.Status.State == detached && len(v.mark.Machines) > 0 && v.Spec.OfflineRebuilding != enabled:
 		return "it is detached, and offline rebuilding was switched off again or needs a newer Longhorn. Attach the volume until it is healthy."
+	case c.replenishment != nil && c.replenishment.original() != c.replenishment.value &&
+		slices.ContainsFunc(v.replicas, func(r *replica) bool { return onDeadNode(r) && c.held[r.Spec.Node] == "" }):
+		return fmt.Sprintf("Longhorn's setting %s is raised while %s is stopped, so it waits for the node that is down too. Bring either back, or lower the setting.",
+			replenishmentWait, strings.Join(slices.Sorted(maps.Keys(c.held)), ", "))
 	case slices.ContainsFunc(v.replicas, onDeadNode):
 		// Replacing the dead node adds capacity, and evacuate then asks for the rebuild.
 		return ""

@@ -38,7 +38,7 @@ func breaches(r storage.Report) []string {
 		require(m.Free >= 0 && m.WorkLeft >= 0, "member %s has Free %d and WorkLeft %d", name, m.Free, m.WorkLeft)
 		require(m.Ready || !m.Accepts, "member %s accepts copies and is not Ready", name)
 		require(m.Accepts || len(m.Disks) == 0, "member %s has disks with room, and accepts nothing", name)
-		for _, f := range slices.Concat(m.DrainBlockers, m.RemovalBlockers, m.SuccessorWarnings) {
+		for _, f := range slices.Concat(m.DrainBlockers, m.RemovalBlockers, m.SuccessorWarnings, m.StopFindings) {
 			checkFinding(f)
 		}
 		if m.Refusal != nil {

@@ -55,6 +55,8 @@ func Run(t *testing.T, start func(*testing.T) Harness) {
 		{"RestoreLeavesNoResidue", suite.roundTrip},
 		{"RestoreWithoutEvacuateChangesNothing", suite.idleRestore},
 		{"WritesAreSafeToRepeat", suite.repeat},
+		{"HoldOffIsRecordedAndUndone", suite.holdOffRoundTrip},
+		{"SharedHoldOffEndsWithTheLastNode", suite.sharedHoldOff},
 		{"EvacuationLeavesEveryVolumeWhole", suite.evacuation},
 		{"ForgetRemovesTheMember", suite.forget},
 		{"DeadNodeIsRebuiltElsewhere", suite.dead},
@@ -202,7 +204,11 @@ func (s suite) offline() {
 			s.t.Errorf("volumes (-live +offline):\n%s", diff)
 		}
 	}
-	for _, call := range []write{storage.Driver.Evacuate, storage.Driver.Restore, storage.Driver.Forget} {
+	writes := []write{storage.Driver.Evacuate, storage.Driver.Restore, storage.Driver.Forget}
+	if _, delays := s.Offline().(storage.RebuildDelayer); delays {
+		writes = append(writes, holdOff)
+	}
+	for _, call := range writes {
 		if err := call(s.Offline(), s.t.Context(), s.Node); err != nil && !errors.Is(err, kubeapi.ErrOffline) {
 			s.t.Errorf("offline write: %v, want ErrOffline or nothing", err)
 		}
@@ -210,7 +216,7 @@ func (s suite) offline() {
 	s.unchanged("an offline driver", before)
 }
 
-// A write is Evacuate, Restore or Forget.
+// A write is Evacuate, HoldOff, Restore or Forget.
 type write func(storage.Driver, context.Context, storage.Node) error
 
 func (s suite) evacuateIfAsked(d storage.Driver, ctx context.Context, node storage.Node) error {
