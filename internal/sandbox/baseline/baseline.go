@@ -55,10 +55,10 @@ func Roll(ctx context.Context, s session.Session, options Options) (err error) {
 	if r.cloud, err = newIBMClient(s.Env); err != nil {
 		return err
 	}
-	if r.nodes, err = watchNodes(ctx, s.Env["KUBECONFIG"]); err != nil {
+	if r.nodes, err = watchNodes(ctx, s.Env["KUBECONFIG"], workerID); err != nil {
 		return err
 	}
-	r.before = r.nodes.byWorker()
+	r.before = r.nodes.byKey()
 	pool, err := r.cloud.pool(ctx)
 	if err != nil {
 		return err
@@ -146,12 +146,19 @@ func (r *roll) empty(ctx context.Context, t target, n int) error {
 	if err != nil || !r.Drain {
 		return err
 	}
-	node := r.before[t.id].Name
-	r.Progress.Printf("Draining %s.", node)
-	drain := exec.CommandContext(ctx, r.session.Kubectl, "drain", "--ignore-daemonsets", "--delete-emptydir-data",
-		"--kubeconfig", r.session.Env["KUBECONFIG"], "--cache-dir", r.session.Env["KUBECACHEDIR"], "--", node)
-	if output, err := drain.CombinedOutput(); err != nil {
-		return fmt.Errorf("kubectl drain %s: %w: %s", node, err, strings.TrimSpace(string(output)))
+	return drain(ctx, r.session, r.before[t.id].Name, r.Progress)
+}
+
+func drain(ctx context.Context, s session.Session, node string, progress *log.Logger) error {
+	progress.Printf("Draining %s.", node)
+	return kubectl(ctx, s, node, "drain", "--ignore-daemonsets", "--delete-emptydir-data")
+}
+
+// kubectl runs a command whose last argument is a node.
+func kubectl(ctx context.Context, s session.Session, node string, args ...string) error {
+	args = append(args, "--kubeconfig", s.Env["KUBECONFIG"], "--cache-dir", s.Env["KUBECACHEDIR"], "--", node)
+	if output, err := exec.CommandContext(ctx, s.Kubectl, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("kubectl %s %s: %w: %s", args[0], node, err, strings.TrimSpace(string(output)))
 	}
 	return nil
 }

@@ -19,11 +19,12 @@ const workerIDLabel = "ibm-cloud.kubernetes.io/worker-id"
 // nodeWatch wakes its waiters as soon as a node changes.
 type nodeWatch struct {
 	lister  corelisters.NodeLister
+	key     func(*corev1.Node) string
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced at each change
 }
 
-func watchNodes(ctx context.Context, kubeconfig string) (*nodeWatch, error) {
+func watchNodes(ctx context.Context, kubeconfig string, key func(*corev1.Node) string) (*nodeWatch, error) {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return nil, err
@@ -34,7 +35,7 @@ func watchNodes(ctx context.Context, kubeconfig string) (*nodeWatch, error) {
 	}
 	factory := informers.NewSharedInformerFactory(client, 0)
 	nodes := factory.Core().V1().Nodes()
-	w := &nodeWatch{lister: nodes.Lister(), changed: make(chan struct{})}
+	w := &nodeWatch{lister: nodes.Lister(), key: key, changed: make(chan struct{})}
 	wake := func(any) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -51,14 +52,15 @@ func watchNodes(ctx context.Context, kubeconfig string) (*nodeWatch, error) {
 	return w, ctx.Err()
 }
 
-// byWorker returns the nodes by worker id.
-func (w *nodeWatch) byWorker() map[string]*corev1.Node {
+func workerID(node *corev1.Node) string { return node.Labels[workerIDLabel] }
+
+func (w *nodeWatch) byKey() map[string]*corev1.Node {
 	nodes, _ := w.lister.List(labels.Everything()) // a lister does not fail
-	byWorker := map[string]*corev1.Node{}
+	byKey := map[string]*corev1.Node{}
 	for _, node := range nodes {
-		byWorker[node.Labels[workerIDLabel]] = node
+		byKey[w.key(node)] = node
 	}
-	return byWorker
+	return byKey
 }
 
 func (w *nodeWatch) until(ctx context.Context, what string, done func(map[string]*corev1.Node) bool) error {
@@ -66,7 +68,7 @@ func (w *nodeWatch) until(ctx context.Context, what string, done func(map[string
 		w.mu.Lock()
 		changed := w.changed
 		w.mu.Unlock()
-		if done(w.byWorker()) {
+		if done(w.byKey()) {
 			return nil
 		}
 		select {

@@ -24,6 +24,7 @@ func (m *model) CreateVolume(ctx context.Context, name string, claim *corev1.Per
 	if stored != nil && stored.Status.KubernetesStatus.PVName != "" {
 		return nil
 	}
+	m.staleMinutes.Store(name, staleMinutes)
 	return save(ctx, m.volumes, stored, &Volume{
 		ObjectMeta: named(name),
 		Spec: VolumeSpec{

@@ -34,6 +34,9 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	}
 	for _, v := range volumes.Items {
 		r.annotations("volume", &v)
+		if was, known := m.staleMinutes.Load(v.Name); known && v.Spec.StaleReplicaTimeout > was.(int) {
+			r.add("volume", &v, fmt.Sprintf("has staleReplicaTimeout %d, and had %d", v.Spec.StaleReplicaTimeout, was))
+		}
 		if v.Spec.OfflineRebuilding != "ignored" {
 			r.add("volume", &v, fmt.Sprintf("still has offlineRebuilding %q", v.Spec.OfflineRebuilding))
 		}
@@ -47,7 +50,7 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	initial := initialSettings()
 	for _, s := range values.Items {
 		r.annotations("setting", &s)
-		// A roll might change these two settings to speed up a rebuild.
+		// A roll might change these two settings to speed up a rebuild, or to hold it off.
 		if (s.Name == settingOfflineRebuilding || s.Name == settingReplenishmentWait) && s.Value != initial[s.Name] {
 			r.add("setting", &s, fmt.Sprintf("is %q, and was %q", s.Value, initial[s.Name]))
 		}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/kubelet"
 )
 
 const (
@@ -38,7 +39,9 @@ type host struct {
 	disks   []*disk
 
 	whyNotReady string
-	cordoned    bool
+	// managed means that Longhorn's manager really runs on the node.
+	managed  bool
+	cordoned bool
 	// serves means that replicas and engines really run on the node. reportedRunning means that Longhorn
 	// thinks so, which stays true for a while after the machine stops.
 	serves, reportedRunning bool
@@ -73,7 +76,8 @@ func (w *world) newHost(stored *Node, node Node, machine fleet.Machine, manager 
 		h.cordoned, h.Status.Zone = kube.Spec.Unschedulable, kube.Labels[corev1.LabelTopologyZone]
 	}
 	h.reportedRunning = podReady(h.pod) && !h.down()
-	h.serves = h.reportedRunning && machine.State == fleet.Running
+	h.serves = h.reportedRunning && kubelet.PodRuns(h.pod, machine)
+	h.managed = h.whyNotReady == "" && kubelet.PodRuns(manager, machine)
 	if h.reportedRunning && !h.serves {
 		if _, ok := w.silentSince[machine.Serial]; !ok {
 			w.silentSince[machine.Serial] = w.now

@@ -11,8 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/kubelet"
 )
 
 const instanceManagerPrefix = "instance-manager-"
@@ -48,7 +49,7 @@ func (w *world) saveInstanceManager(ctx context.Context, h *host) error {
 		next.Status.CurrentState = unknown
 	case podReady(h.pod):
 		next.Status.CurrentState = running
-	case h.cordoned:
+	case h.cordoned || h.pod != nil && kubelet.PodFinished(h.pod):
 		next.Status.CurrentState = "error"
 	default:
 		next.Status.CurrentState = starting
@@ -58,11 +59,14 @@ func (w *world) saveInstanceManager(ctx context.Context, h *host) error {
 	}
 	// Longhorn's manager on the node itself does the rest, so a dead node keeps its PodDisruptionBudget.
 	owner := w.managers.Get(namespace, name)
-	if owner == nil || h.whyNotReady != "" || h.machine.State != fleet.Running {
+	if owner == nil || !h.managed {
 		return nil
 	}
 	var err error
 	switch budget := w.budgets.Get(namespace, name); {
+	case h.pod != nil && h.pod.DeletionTimestamp == nil && kubelet.PodFinished(h.pod):
+		// Its pod does not restart after a reboot. The next one starts only once the node is uncordoned.
+		err = w.pods.Delete(ctx, h.pod, client.Preconditions{UID: &h.pod.UID})
 	case h.pod == nil && !h.cordoned:
 		_, err = w.pods.Create(ctx, instanceManagerPod(owner))
 	case h.serves && !h.cordoned && budget == nil:

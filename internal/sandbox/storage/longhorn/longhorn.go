@@ -44,11 +44,13 @@ type model struct {
 	seeding                     atomic.Bool
 	slowRebuild, stalledRebuild atomic.Bool
 	fullDisks                   sync.Map // by machine serial
+	staleMinutes                sync.Map // by volume: the staleReplicaTimeout that it was created with
 
 	// Only the control loop uses the following fields.
 	inService   map[int]bool       // by serial: whether the instance manager ran at the last pass
 	silentSince map[int]time.Time  // by serial: when the machine was first seen stopped
 	rebuilds    map[string]rebuild // by replica
+	reused      map[string]bool    // failed replicas that are catching up
 	evictions   map[string]bool    // volumes that are kept attached for an eviction
 }
 
@@ -60,7 +62,7 @@ func Start(ctx context.Context, config storage.Config) (storage.Model, error) {
 	}
 	m := &model{
 		Ledger: ledger.New(config.Fleet), config: config, cluster: cluster,
-		inService: map[int]bool{}, silentSince: map[int]time.Time{}, evictions: map[string]bool{},
+		inService: map[int]bool{}, silentSince: map[int]time.Time{}, evictions: map[string]bool{}, reused: map[string]bool{},
 	}
 	if err := m.install(ctx); err != nil {
 		return nil, err

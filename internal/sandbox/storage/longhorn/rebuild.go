@@ -3,7 +3,10 @@ package longhorn
 import "time"
 
 const (
-	rebuildTime     = 2 * time.Second
+	rebuildTime = 2 * time.Second
+	// resyncTime is how long a failed replica takes to catch up. On real disks that far outlasts the five
+	// seconds between kubectl drain's tries, which would otherwise make a careless script look safe.
+	resyncTime      = 10 * time.Second
 	slowRebuildTime = 20 * time.Second
 	// progressEvery is how often a rebuild advances. Each advance is a write to the API server.
 	progressEvery = time.Second
@@ -22,6 +25,7 @@ func (w *world) replenish(v *volume) {
 	}
 	if r := w.reusable(v); r != nil {
 		r.Spec.HealthyAt, r.Spec.FailedAt = "", ""
+		w.reused[r.Name] = true
 		return
 	}
 	// While a failed replica might yet return, Longhorn waits for it.
@@ -51,11 +55,14 @@ func (w *world) advanceRebuild(v *volume) {
 		total := rebuildTime
 		if w.slowRebuild.Load() {
 			total = slowRebuildTime
+		} else if w.reused[r.Name] {
+			total = max(total, w.config.Scaled(resyncTime))
 		}
 		state = rebuild{percent: state.percent + int(100*progressEvery/total), movedAt: w.now}
 		w.cluster.WakeAt(w.now.Add(progressEvery))
 	}
 	if state.percent >= 100 {
+		delete(w.reused, r.Name)
 		w.complete(r)
 	} else {
 		w.ongoing[r.Name] = state

@@ -36,6 +36,12 @@ func (w *world) reconcile(v *volume) {
 	} else if v.Status.State == attached && !at.reportedRunning {
 		// With its engine gone, nothing watches or rebuilds the replicas.
 		v.Status.Robustness = unknown
+		// A manager that can be reached reports that the engine's neighbours have ended with it.
+		for _, r := range v.replicas {
+			if r.host == at && at.managed && !r.failed() {
+				r.Spec.FailedAt = formatTime(w.now)
+			}
+		}
 	}
 	w.removeSurplus(v)
 	w.describe(v)
