@@ -457,6 +457,12 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              drainer:
+                description: |-
+                  Drainer names another tool that drains the node. replank then neither cordons nor evicts, and the
+                  hold is Ready once storage lets that drain begin. The guard opens such holds.
+                maxLength: 512
+                type: string
               node:
                 description: Node names the Node.
                 maxLength: 253
@@ -1037,6 +1043,8 @@ spec:
             x-kubernetes-validations:
             - message: remove cannot change; release the node and hold it again
               rule: (has(self.remove) && self.remove) == (has(oldSelf.remove) && oldSelf.remove)
+            - message: a hold cannot gain or lose its drainer
+              rule: has(self.drainer) == has(oldSelf.drainer)
           status:
             description: NodeHoldStatus is the progress of a hold.
             properties:
@@ -2016,6 +2024,11 @@ spec:
                     description: Hold keeps each node out of service until the roll
                       is aborted. A NodeHold creates such a roll.
                     properties:
+                      drainer:
+                        description: Drainer names another tool that drains the node.
+                          The roll then only waits for storage.
+                        maxLength: 512
+                        type: string
                       remove:
                         description: Remove means that the node may lose its disks,
                           so its data is moved off first.

@@ -275,7 +275,6 @@ rules:
     - replank.dev
     resources:
     - clusteraddons
-    - nodeholds
     - workerpools
     verbs:
     - get
@@ -288,6 +287,16 @@ rules:
     - clusteraddons/status
     verbs:
     - patch
+  - apiGroups:
+    - replank.dev
+    resources:
+    - nodeholds
+    verbs:
+    - delete
+    - get
+    - list
+    - patch
+    - watch
   - apiGroups:
     - replank.dev
     resources:

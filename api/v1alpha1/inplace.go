@@ -132,6 +132,11 @@ type Hold struct {
 	// Remove means that the node may lose its disks, so its data is moved off first.
 	// +optional
 	Remove bool `json:"remove,omitempty"`
+
+	// Drainer names another tool that drains the node. The roll then only waits for storage.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Drainer string `json:"drainer,omitempty"`
 }
 
 // InPlaceStatus is what a replacement records when its machine stays.

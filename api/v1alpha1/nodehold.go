@@ -52,6 +52,7 @@ type NodeHoldList struct {
 // NodeHoldSpec says which node to hold, and what may happen to it.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.remove) && self.remove) == (has(oldSelf.remove) && oldSelf.remove)",message="remove cannot change; release the node and hold it again"
+// +kubebuilder:validation:XValidation:rule="has(self.drainer) == has(oldSelf.drainer)",message="a hold cannot gain or lose its drainer"
 type NodeHoldSpec struct {
 	// Node names the Node.
 	// +kubebuilder:validation:MinLength=1
@@ -62,6 +63,12 @@ type NodeHoldSpec struct {
 	// Remove means that the node may lose its disks, so its data is moved off first.
 	// +optional
 	Remove bool `json:"remove,omitempty"`
+
+	// Drainer names another tool that drains the node. replank then neither cordons nor evicts, and the
+	// hold is Ready once storage lets that drain begin. The guard opens such holds.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Drainer string `json:"drainer,omitempty"`
 
 	// Reason tells other people why the node is held.
 	// +kubebuilder:validation:MaxLength=1024

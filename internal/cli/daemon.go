@@ -27,12 +27,13 @@ const (
 func (a *app) operatorCommand() *cobra.Command {
 	options := client.OperatorOptions{Retention: defaultRetention}
 	var webhookFile, clusterName string
+	var guard guardFlags
 	cmd := &cobra.Command{
 		Use:   "operator",
 		Short: "Run the controller for every roll, until stopped",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.setWebhook(&options, webhookFile, clusterName); err != nil {
+			if err := cmp.Or(a.setWebhook(&options, webhookFile, clusterName), guard.apply(&options)); err != nil {
 				return err
 			}
 			s, err := a.connect(cmd.Context())
@@ -48,6 +49,7 @@ func (a *app) operatorCommand() *cobra.Command {
 	flags.Var(durationFlag(0, func(d time.Duration) { options.Retention = d }), "retention", "delete a roll this long after it finished; 0 keeps it (default 720h)")
 	flags.StringVar(&webhookFile, "webhook-url-file", "", "tell the Slack-compatible webhook whose URL is in this `FILE` of start, halt and finish (default $"+webhookVariable+")")
 	flags.StringVar(&clusterName, "cluster-name", "", "start each message to the webhook with this `NAME`")
+	guard.add(flags, &options)
 	a.addLeaseFlag(flags)
 	a.options.Cloud.AddFlags(flags)
 	return cmd

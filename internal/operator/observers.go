@@ -14,11 +14,10 @@ import (
 
 // addObservers adds metrics, notifications and the pruning of finished rolls. With metrics, it also wraps
 // opts.Cloud so that its calls are counted.
-func addObservers(mgr manager.Manager, opts *Options) error {
+func addObservers(mgr manager.Manager, opts *Options, registry *prometheus.Registry) error {
 	var errs []error
 	// By controller-runtime's convention, the address "0" turns metrics off.
 	if opts.MetricsAddress != "" && opts.MetricsAddress != "0" {
-		registry := prometheus.NewRegistry()
 		opts.Cloud.Provider = metrics.Cloud(opts.Cloud.Provider, cmp.Or(opts.Cloud.Name, "none"), registry)
 		errs = append(errs, metrics.Serve(mgr, opts.MetricsAddress, registry))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/controller/clusteraddon"
+	"github.com/replank/replank/internal/controller/guard"
 	"github.com/replank/replank/internal/controller/nodehold"
 	"github.com/replank/replank/internal/controller/noderoll"
 	"github.com/replank/replank/internal/controller/workerpool"
@@ -46,6 +48,8 @@ type Options struct {
 	MetricsAddress, ProbeAddress string
 	// Retention is how long finished rolls are kept. Nothing is pruned if it is 0 or if Only is set.
 	Retention time.Duration
+	// Guard is ignored if Only is set.
+	Guard guard.Options
 	// Webhook may be nil.
 	Webhook *notify.Webhook
 	Logger  logr.Logger
@@ -67,8 +71,12 @@ func Run(ctx context.Context, opts Options) error {
 	if err == nil && opts.Only == nil {
 		err = followNodes(mgr, &opts)
 	}
+	registry := prometheus.NewRegistry()
 	if err == nil {
-		err = addObservers(mgr, &opts)
+		err = addObservers(mgr, &opts, registry)
+	}
+	if err == nil && opts.Only == nil {
+		err = addGuard(mgr, opts, registry)
 	}
 	if err != nil {
 		return fmt.Errorf("setting up the controller: %w", err)

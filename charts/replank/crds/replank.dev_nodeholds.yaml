@@ -97,6 +97,12 @@ spec:
                   type: object
                 maxItems: 100
                 type: array
+              drainer:
+                description: |-
+                  Drainer names another tool that drains the node. replank then neither cordons nor evicts, and the
+                  hold is Ready once storage lets that drain begin. The guard opens such holds.
+                maxLength: 512
+                type: string
               node:
                 description: Node names the Node.
                 maxLength: 253
@@ -677,6 +683,8 @@ spec:
             x-kubernetes-validations:
             - message: remove cannot change; release the node and hold it again
               rule: (has(self.remove) && self.remove) == (has(oldSelf.remove) && oldSelf.remove)
+            - message: a hold cannot gain or lose its drainer
+              rule: has(self.drainer) == has(oldSelf.drainer)
           status:
             description: NodeHoldStatus is the progress of a hold.
             properties:

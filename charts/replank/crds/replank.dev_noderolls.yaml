@@ -196,6 +196,11 @@ spec:
                     description: Hold keeps each node out of service until the roll
                       is aborted. A NodeHold creates such a roll.
                     properties:
+                      drainer:
+                        description: Drainer names another tool that drains the node.
+                          The roll then only waits for storage.
+                        maxLength: 512
+                        type: string
                       remove:
                         description: Remove means that the node may lose its disks,
                           so its data is moved off first.

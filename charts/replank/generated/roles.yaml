@@ -395,7 +395,6 @@ rules:
   - replank.dev
   resources:
   - clusteraddons
-  - nodeholds
   - workerpools
   verbs:
   - get
@@ -408,6 +407,16 @@ rules:
   - clusteraddons/status
   verbs:
   - patch
+- apiGroups:
+  - replank.dev
+  resources:
+  - nodeholds
+  verbs:
+  - delete
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - replank.dev
   resources:
@@ -473,6 +482,44 @@ rules:
   - storageosclusters
   verbs:
   - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: guard
+rules:
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - replank-guard
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - delete
+  - get
+  - update
+- apiGroups:
+  - replank.dev
+  resources:
+  - nodeholds
+  verbs:
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: guard-certificate
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - replank-guard
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -27,7 +27,7 @@ func RollFor(hold *v1alpha1.NodeHold) *v1alpha1.NodeRoll {
 			// A pool name of its own makes the roll queue for the node. A shared one would block it.
 			Pools:   []string{name},
 			Targets: v1alpha1.Targets{Nodes: []string{hold.Spec.Node}},
-			InPlace: &v1alpha1.InPlace{Nodes: []string{hold.Spec.Node}, Hold: &v1alpha1.Hold{Remove: hold.Spec.Remove}},
+			InPlace: &v1alpha1.InPlace{Nodes: []string{hold.Spec.Node}, Hold: &v1alpha1.Hold{Remove: hold.Spec.Remove, Drainer: hold.Spec.Drainer}},
 		},
 	}
 	if len(hold.Name) > validation.LabelValueMaxLength {

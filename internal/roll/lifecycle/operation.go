@@ -112,8 +112,24 @@ func holdForRemoval() operation {
 	}}
 }
 
+// holdForDrainer has storage ready for a drain that another tool makes.
+func holdForDrainer(kind state.Kind) operation {
+	first := v1alpha1.Copying
+	if kind.KeepsDisks() {
+		first = v1alpha1.Preparing
+	}
+	return operation{pointOfNoReturn: v1alpha1.Held, steps: []step{
+		{first, prepareForeignDrain},
+		{v1alpha1.Held, awaitRelease},
+		{v1alpha1.Cleaning, clean},
+		{v1alpha1.Recovering, awaitReturn},
+	}}
+}
+
 func (e *Env) operationFor(rep *v1alpha1.NodeReplacement) operation {
 	switch {
+	case e.Roll.DrainedByOther():
+		return holdForDrainer(e.Roll.Kind)
 	case e.Roll.Kind == state.Maintenance:
 		return maintain()
 	case e.Roll.Kind == state.Hold:
@@ -142,7 +158,7 @@ func (op operation) canUndo(phase v1alpha1.ReplacementPhase) bool {
 
 // beforeDrain is the phase that ends with the cordon.
 func (op operation) beforeDrain() v1alpha1.ReplacementPhase {
-	return op.steps[op.index(v1alpha1.Draining)-1].phase
+	return op.steps[max(0, op.index(v1alpha1.Draining)-1)].phase
 }
 
 // proceed enters the phase that follows the present one.

@@ -73,8 +73,11 @@ func (r *Replacement) mayCordon(shared *Shared) *wait.Wait {
 			return w
 		}
 	}
-	if r.Dead() {
+	switch {
+	case r.Dead():
 		return nil
+	case env.Roll.DrainedByOther():
+		return shared.Room.NeededForRebuild(r.node.Name)
 	}
 	pods := r.drainer(shared)
 	neededForPods := shared.Room.NeededForPods(r.node, env.Roll.Next.StartedAt.Time, env.Clock.Now())

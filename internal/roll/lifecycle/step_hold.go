@@ -55,7 +55,13 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 		return &wait.Wait{Explanation: old.Explanation}
 	case w != nil:
 		worsened := wait.For(reason.StorageWorsened, "the node is not safe to touch now: %s", w.Message)
+		if r.env.Roll.DrainedByOther() {
+			return worsened.Advise("%s", w.Remedy)
+		}
 		return worsened.Advise("If the work has not begun, wait for this to clear, or run `replank release %s`. If it has, bring the node back soon. %s", r.NodeName(), w.Remedy)
+	}
+	if r.env.Roll.DrainedByOther() {
+		return wait.For(reason.AwaitingRelease, "storage lets %s drain the node", r.env.Roll.Spec.InPlace.Hold.Drainer).Advise("Nothing to do: the hold ends when the node is back or gone.")
 	}
 	return wait.For(reason.AwaitingRelease, "the node is drained, and safe to touch").Advise("When the work is over, run `replank release %s`.", r.NodeName())
 }
@@ -63,6 +69,9 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 func (r *Replacement) stillSafe(shared *Shared) *wait.Wait {
 	if w := r.storageAnswers(time.Time{}); w != nil || r.node == nil {
 		return w
+	}
+	if r.env.Roll.DrainedByOther() {
+		return r.stillSafeToDrain(shared)
 	}
 	if !r.node.Marks.Present.Has(marks.Cordon) {
 		return wait.For(reason.Cordoning, "somebody has uncordoned it").Advise("replank cordons it again.")

@@ -60,7 +60,7 @@ func (r *Replacement) MayBeginInPlace(shared *Shared) *wait.Wait {
 	if w := r.env.Queue.Await(r.env.Safety.MayLock(r.evacuator(shared).candidate())); w != nil && !w.OffersDataLoss {
 		return w
 	}
-	if !r.node.Available() {
+	if !r.node.Available() || r.env.Roll.DrainedByOther() {
 		return nil
 	}
 	if w := r.env.Capacity.MayBeginStop(r.node); w != nil {

@@ -24,11 +24,13 @@ func awaitReturn(r *Replacement, shared *Shared) *wait.Wait {
 	if w := r.marksGone(); w != nil {
 		return w
 	}
-	if r.node != nil && r.keepsDisks() {
+	switch {
+	case r.node == nil, r.overdue():
+	case r.keepsDisks():
 		if w := r.settleNode(); w != nil {
 			return r.mentionForeignCordon(w)
 		}
-	} else if r.node != nil && !r.node.Ready {
+	case !r.node.Ready:
 		return r.away().Advise("Bring it back, or if it is gone for good, run `kubectl delete node %s`.", r.NodeName())
 	}
 	if w := r.restoreMarked(); w != nil {
@@ -55,7 +57,7 @@ func awaitReturn(r *Replacement, shared *Shared) *wait.Wait {
 // marksGone waits until the planner has taken back what an in-place roll put on the Node.
 func (r *Replacement) marksGone() *wait.Wait {
 	node := r.env.Cluster.Node(r.NodeName())
-	if node == nil || r.status().InPlace == nil {
+	if node == nil || r.status().InPlace == nil || r.env.Roll.DrainedByOther() {
 		return nil
 	}
 	last := r.env.Queue.Last(action.Mark{UID: node.UID})

@@ -114,7 +114,7 @@ func (p *pool) inTurn() []*v1alpha1.NodeReplacement {
 func (p *pool) markStoppedNodes() (w *wait.Wait) {
 	for _, row := range p.Rows() {
 		rep, node := row.Replacement, row.Node
-		if rep == nil || node == nil || p.Phase(rep).Finished() {
+		if rep == nil || node == nil || p.Phase(rep).Finished() || p.roll.DrainedByOther() {
 			continue
 		}
 		if claim := p.shared.Locks.ClaimOn(node.Name); claim.Roll == nil || claim.Roll.UID != p.roll.UID {

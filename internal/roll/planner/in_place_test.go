@@ -29,7 +29,8 @@ func inPlaceAttributes(spec *v1alpha1.NodeRollSpec) attributes {
 			spec.Targets.Nodes = words(nodes)
 			begin(v1alpha1.InPlace{Hold: &v1alpha1.Hold{}, Nodes: words(nodes)})
 		},
-		"remove": func() { spec.InPlace.Hold.Remove = true },
+		"drainer": func(name string) { spec.InPlace.Hold.Drainer = name },
+		"remove":  func() { spec.InPlace.Hold.Remove = true },
 		"due": func(nodes string) {
 			for _, node := range words(nodes) {
 				spec.InPlace.Due, spec.Targets.All = append(spec.InPlace.Due, v1alpha1.DueNode{Node: node, BootID: "first"}), false

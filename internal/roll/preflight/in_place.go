@@ -62,6 +62,8 @@ func (c *checker) checkStops(pool *snapshot.Pool, targets []Target) {
 		c.checkStoppedNode(t)
 		if c.storageKnown() {
 			c.block(c.safety.ControlPlaneJudged(c.candidate(t)))
+		}
+		if c.judgesPods() {
 			c.checkPods(t.Node.Name)
 		}
 	}

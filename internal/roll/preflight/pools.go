@@ -50,7 +50,7 @@ func (c *checker) checkPool(pool *snapshot.Pool, targets []Target) {
 		if c.checkMachine(t); t.Node == nil {
 			continue
 		}
-		if c.storageKnown() {
+		if c.judgesPods() {
 			c.checkPods(t.Node.Name)
 		}
 		// A dead node needs room too, since its copies are rebuilt before it is deleted.

@@ -105,9 +105,10 @@ func (c *checker) run() error {
 			c.room.Evacuate(t.Name())
 		}
 	}
-	// Until storage has named its own pods, they would pass for workloads.
 	if c.storageKnown() {
 		c.bindConsents(targets)
+	}
+	if c.judgesPods() {
 		c.checkPodConsents(targets)
 	}
 	for _, name := range c.roll.Spec.Pools {
@@ -115,7 +116,7 @@ func (c *checker) run() error {
 			c.checkPool(c.pool(name), inPool)
 		}
 	}
-	if c.storageKnown() {
+	if c.judgesPods() {
 		c.checkFit(targets)
 	}
 	c.checkStorage(targets)
@@ -143,6 +144,10 @@ func (c *checker) existingPool(name string) *snapshot.Pool {
 }
 
 func (c *checker) storageKnown() bool { return c.safety.StorageKnown(time.Time{}) == nil }
+
+// judgesPods reports whether the pods are ours to evict, and can be judged. Until storage has named its own
+// pods, they would pass for workloads.
+func (c *checker) judgesPods() bool { return c.storageKnown() && !c.roll.DrainedByOther() }
 
 func (c *checker) add(findings ...finding.Finding) {
 	for _, f := range findings {

@@ -31,6 +31,9 @@ type Candidate struct {
 type Terms struct {
 	// InPlace means that the node only stops, and returns with its disks.
 	InPlace bool
+	// DrainedByOther means that another tool drains the node, and may remove it straight after. That tool
+	// answers for the control plane.
+	DrainedByOther bool
 	// QuorumChecked means that a check of the user's passes only while etcd has all its members.
 	QuorumChecked bool
 	// DeadAfter is how long the node must be NotReady to count as dead.
@@ -59,6 +62,7 @@ func NewCandidate(roll *state.Roll, name string, node *snapshot.Node, m *provide
 	c := Candidate{Name: name, Node: node, Machine: m, Pool: pool}
 	c.DeadAfter, c.IgnoredAlarms, c.RemoteStorage = roll.DeadAfter, spec.Policy.IgnoreHealthChecks, spec.Policy.RemoteStorage
 	c.InPlace, c.QuorumChecked = roll.Kind.KeepsDisks(), spec.Policy.QuorumCheck != ""
+	c.DrainedByOther = roll.DrainedByOther()
 	if node != nil && !node.Ready && m != nil {
 		c.Named = slices.Contains(spec.Targets.Nodes, name) || slices.Contains(spec.Targets.Nodes, m.ID)
 	}

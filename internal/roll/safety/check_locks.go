@@ -70,7 +70,7 @@ func (t Turn) waitsFor(other *v1alpha1.NodeReplacement) bool {
 	// A node whose check is running holds the lock too. Otherwise we would run Jobs for
 	// nodes that then have to wait.
 	asking := (status.Phase == v1alpha1.Copying || status.Phase == v1alpha1.Preparing) && status.Wait != nil && status.Wait.Reason == reason.CheckFailing
-	return asking || (state.Reached(other, v1alpha1.Draining) && !atRest(other))
+	return asking || (passedChecks(other) && !atRest(other))
 }
 
 // CheckReleased returns when the last node that passed a check was done. An earlier result of the check
@@ -81,7 +81,7 @@ func (c *Checker) CheckReleased(check v1alpha1.Check) (at time.Time) {
 			continue
 		}
 		for _, rep := range c.snap.Replacements(roll) {
-			if steps := rep.Status.Steps; atRest(rep) && state.Reached(rep, v1alpha1.Draining) && steps[len(steps)-1].At.After(at) {
+			if steps := rep.Status.Steps; atRest(rep) && passedChecks(rep) && steps[len(steps)-1].At.After(at) {
 				at = steps[len(steps)-1].At.Time
 			}
 		}
@@ -100,6 +100,10 @@ func sharedLimit(check v1alpha1.Check, roll *v1alpha1.NodeRoll) (limit int, shar
 		}
 	}
 	return limit, shared
+}
+
+func passedChecks(rep *v1alpha1.NodeReplacement) bool {
+	return state.Reached(rep, v1alpha1.Draining) || state.Reached(rep, v1alpha1.Held)
 }
 
 func atRest(rep *v1alpha1.NodeReplacement) bool {

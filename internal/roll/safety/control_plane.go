@@ -13,6 +13,9 @@ import (
 // which nothing here can move or ask about, so no consent lifts this. A machine without
 // a Node is judged by the others of its pool.
 func (c *Checker) NotControlPlane(m Candidate) *wait.Wait {
+	if m.DrainedByOther {
+		return nil
+	}
 	nodes := []*snapshot.Node{m.Node}
 	if m.Node == nil && m.Pool != nil {
 		for i := range m.Pool.Machines {
@@ -31,7 +34,7 @@ func (c *Checker) NotControlPlane(m Candidate) *wait.Wait {
 // ControlPlaneJudged refuses to stop a control-plane node in place unless a system reports on the cluster's
 // datastore there. That system's members then stop one at a time, and only while all are healthy.
 func (c *Checker) ControlPlaneJudged(m Candidate) *wait.Wait {
-	if !c.IsControlPlane(m.Node) || slices.ContainsFunc(c.Systems(m), func(system *snapshot.System) bool { return system.ControlPlane }) {
+	if m.DrainedByOther || !c.IsControlPlane(m.Node) || slices.ContainsFunc(c.Systems(m), func(system *snapshot.System) bool { return system.ControlPlane }) {
 		return nil
 	}
 	return wait.For(reason.QuorumUnknown, "node %s belongs to the control plane (it has %s), and nothing reports on etcd there", m.Name, c.controlPlaneSign(m.Node)).

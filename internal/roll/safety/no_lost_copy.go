@@ -60,6 +60,11 @@ func (c *Checker) volumesSpare(system *snapshot.System, m Candidate) *wait.Wait 
 		case stranded:
 			return ExplainUnmovable(v, m.Name)
 		case c.Spares(v, m.Name):
+		case m.DrainedByOther && Has(v, m.Name, storage.Rebuilt) && c.locks.holds(system.Name, m.Name):
+			// Such a copy is rebuilt only after its pod's eviction, and the drainer does not ask again.
+			if w := c.toleratesStop(system, v, m); w != nil {
+				return w
+			}
 		case !m.interrupts(system, v):
 			return c.ExplainShortage(system, v, m.Name)
 		default:

@@ -36,7 +36,7 @@ func (c *Checker) Systems(m Candidate) []*snapshot.System {
 	}
 	var systems []*snapshot.System
 	for _, system := range c.snap.Storage().Systems {
-		if member, is := system.Members[m.Name]; is && !m.reusesNameOf(member) && !system.DeclaredRemote(m.RemoteStorage) {
+		if member, is := system.Members[m.Name]; is && !m.reusesNameOf(member) && !system.DeclaredRemote(m.RemoteStorage) && (!system.ControlPlane || !m.DrainedByOther) {
 			systems = append(systems, system)
 		}
 	}

@@ -20,5 +20,8 @@ func NewCachedPod(pod *corev1.Pod) *CachedPod {
 	return &CachedPod{ObjectMeta: meta, pod: NewPod(pod)}
 }
 
+// Pod returns the pod. Only its snapshot may change it.
+func (c *CachedPod) Pod() *Pod { return c.pod }
+
 // DeepCopyObject shares the Pod, which only its snapshot may change.
 func (c *CachedPod) DeepCopyObject() runtime.Object { return new(*c) }

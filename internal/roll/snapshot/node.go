@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/kube/marks"
 	"github.com/replank/replank/internal/provider"
 )
@@ -41,7 +42,7 @@ type Node struct {
 	ReadyChanged time.Time
 
 	Marks marks.State
-	// DoNotDisrupt means that the node's owner asked for it to be left alone.
+	// DoNotDisrupt means that the node's owner asked for it to be left alone. The guard's shield does not count.
 	DoNotDisrupt bool
 	// BeingRemoved means that an autoscaler is taking the node away.
 	BeingRemoved bool
@@ -64,7 +65,7 @@ func NewNode(node *corev1.Node) *Node {
 		BootID:          node.Status.NodeInfo.BootID,
 		Created:         node.CreationTimestamp.Time,
 		Marks:           marks.Read(node),
-		DoNotDisrupt:    node.Annotations[doNotDisrupt] == "true",
+		DoNotDisrupt:    node.Annotations[doNotDisrupt] == "true" && !strings.Contains(node.Annotations[v1alpha1.GuardedAnnotation], doNotDisrupt),
 		Labels:          node.Labels,
 		Taints:          node.Spec.Taints,
 		Allocatable:     node.Status.Allocatable,

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/replank/replank/api/v1alpha1"
 )
 
 // An Operator is a Kubernetes operator that is known to move its own pods, either off a cordoned node
@@ -72,6 +74,9 @@ func (s *Snapshot) OtherInstances(p *Pod) []*Pod {
 // too, among many other resources, but they move no pods.
 func (s *Snapshot) putWebhooks(config *admissionv1.ValidatingWebhookConfiguration) {
 	delete(s.evictionHooks, config.Name)
+	if config.Name == v1alpha1.GuardWebhook {
+		return
+	}
 	for _, hook := range config.Webhooks {
 		other := func(rule admissionv1.RuleWithOperations) bool {
 			return !slices.Equal(rule.Resources, []string{"pods/eviction"})

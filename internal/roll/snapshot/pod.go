@@ -90,6 +90,11 @@ func (p *Pod) Request(name corev1.ResourceName) int64 {
 	return 0
 }
 
+// IsOperator reports whether the pod runs replank's operator.
+func (p *Pod) IsOperator() bool {
+	return p.Labels["app.kubernetes.io/name"] == "replank" && p.Workload.Kind == "Deployment"
+}
+
 // Terminating reports whether the pod's deletion has begun.
 func (p *Pod) Terminating() bool { return !p.DeleteAt.IsZero() }
 

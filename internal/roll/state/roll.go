@@ -139,9 +139,9 @@ func (r *Roll) remedyFor(w *wait.Wait) string {
 
 // FailIfOverdue turns a wait into a failure and halts the roll, if the wait is fatal or
 // has lasted for the limit. It returns nil otherwise. Time in which the roll was paused
-// or halted does not count.
+// or halted does not count. A hold for another tool's drain has no person to resume it, and keeps waiting.
 func (r *Roll) FailIfOverdue(subject string, w *wait.Wait, since time.Time, limit time.Duration) *v1alpha1.Failure {
-	if w == nil || wait.Queued(w.Reason) || (!w.Fatal && !r.clock.Passed(wait.Latest(since, r.Next.ActiveSince).Add(limit))) {
+	if w == nil || wait.Queued(w.Reason) || (r.DrainedByOther() && w.Reason != reason.WriteRejected) || (!w.Fatal && !r.clock.Passed(wait.Latest(since, r.Next.ActiveSince).Add(limit))) {
 		return nil
 	}
 	f := &v1alpha1.Failure{Explanation: w.Explanation, At: *r.clock.Stamp(), Resumes: r.Spec.Resumes}

@@ -28,7 +28,7 @@ func (r Rules) Leaving(pods []*snapshot.Pod) []*snapshot.Pod {
 }
 
 func (r Rules) stopsWithNode(pod *snapshot.Pod) bool {
-	if (pod.Labels["app.kubernetes.io/name"] == "replank" && pod.Workload.Kind == "Deployment") || r.snap.Storage().Movable(pod) {
+	if pod.IsOperator() || r.snap.Storage().Movable(pod) {
 		// With our operator or a storage system's API Pending, the node would never get past its drain.
 		for node := range r.snap.Nodes() {
 			if node.Name != pod.Node && node.Available() && placement.Rejects(node, pod) == "" {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/kube/marks"
 	"github.com/replank/replank/internal/provider"
 )
@@ -76,6 +77,7 @@ func (d *Drainer) Evict(ctx context.Context, pod types.NamespacedName, uid types
 
 func (d *Drainer) postEviction(ctx context.Context, pod types.NamespacedName, options *metav1.DeleteOptions) error {
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: options}
+	eviction.Labels = map[string]string{v1alpha1.OwnEvictionLabel: "true"}
 	request := d.kube.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction")
 	for _, mode := range options.DryRun {
 		// Webhooks look for the query parameter, not the DeleteOptions, to avoid side effects.
