@@ -10,6 +10,7 @@ import (
 
 	"github.com/replank/replank/internal/client"
 	"github.com/replank/replank/internal/client/change"
+	"github.com/replank/replank/internal/client/rollclient"
 	"github.com/replank/replank/internal/render/terminal"
 )
 
@@ -42,15 +43,7 @@ func (p *applyProgress) Show(state client.State, now time.Time) {
 		return
 	}
 	p.close()
-	var stale, holder string
-	if state.Stale != nil {
-		stale = "out of date, and trying again: " + state.Stale.Error()
-	}
-	if other := state.Lease.Holder(now); other != "" && other != p.self {
-		holder = other + " holds the Lease. This process takes over when it is free."
-	}
-	p.printOnce("cluster", stale, briefWait, now)
-	p.printOnce("controller", holder, 0, now)
+	p.printConnection(state.Stale, state.Lease, now)
 	for _, o := range state.Objects {
 		var delay time.Duration
 		if o.Phase == client.Waiting {
@@ -61,6 +54,19 @@ func (p *applyProgress) Show(state client.State, now time.Time) {
 			p.showRoll(o, now, func(late bool) display { return terminal.NewLog(p.Err, p.self, late) })
 		}
 	}
+}
+
+// printConnection says that the cluster cannot be read, or that another process runs the controller.
+func (p *applyProgress) printConnection(staleBy error, lease rollclient.Lease, now time.Time) {
+	var stale, holder string
+	if staleBy != nil {
+		stale = "out of date, and trying again: " + staleBy.Error()
+	}
+	if other := lease.Holder(now); other != "" && other != p.self {
+		holder = other + " holds the Lease. This process takes over when it is free."
+	}
+	p.printOnce("cluster", stale, briefWait, now)
+	p.printOnce("controller", holder, 0, now)
 }
 
 func (p *applyProgress) showRoll(o client.Object, now time.Time, open func(joinsLate bool) display) {

@@ -122,7 +122,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.verbose, "verbose", false, "print the controller's logs, and lines in place of the live board")
 
 	root.AddCommand(a.planCommand(), a.rollCommand(), a.migrateCommand(), a.rebootCommand(), a.maintainCommand(),
-		a.listCommand(), a.statusCommand(), a.pauseCommand(),
+		a.canStopCommand(), a.canRemoveCommand(), a.holdCommand(), a.releaseCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
 		a.resumeCommand(), a.abortCommand(), a.reportCommand(), a.inventoryCommand(), a.diffCommand(), a.applyCommand(),
 		a.installCommand(), a.operatorCommand(), a.agentCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()

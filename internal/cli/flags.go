@@ -109,6 +109,8 @@ type request struct {
 	action   actionFlags
 	// anyCluster is set by plan, which plans an in-place roll for nodes that have no cloud.
 	anyCluster bool
+	// readOnly is set by can-stop and can-remove, which run no check and wait for no window.
+	readOnly bool
 	// unchecked is what the plan has to add to its own list of checks that were not made.
 	unchecked []finding.Finding
 	// from is the dump to plan from, if any.

@@ -57,7 +57,7 @@ func (a *app) follow(ctx context.Context, s *client.Session, roll *v1alpha1.Node
 	if err := a.printSummary(run.View); err != nil {
 		return err
 	}
-	if phase := run.View.Phase(); phase == v1alpha1.RollSucceeded || (phase == v1alpha1.RollAborted && opts.aborting) {
+	if phase := run.View.Phase(); phase == v1alpha1.RollSucceeded || run.View.Held() || (phase == v1alpha1.RollAborted && opts.aborting) {
 		return nil
 	}
 	return exitCode(exitBlocked)

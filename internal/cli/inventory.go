@@ -16,8 +16,9 @@ func (a *app) inventoryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inventory",
 		Short: "Show the pools, machines, storage, add-ons and ingress addresses that are there",
-		Long: `Show what is really there. It changes nothing and needs nothing installed. If a
-source cannot be read, it prints the rest, names the failure and exits 1.`,
+		Long: `Show what is really there, and whether each node could stop now. It changes
+nothing, and needs nothing installed and no cloud. If a source cannot be read, it
+prints the rest, names the failure and exits 1.`,
 		Example: `  replank inventory
   replank inventory --export > pools.yaml`,
 		Args: cobra.NoArgs,
@@ -35,6 +36,9 @@ func (a *app) inventory(ctx context.Context, export bool) error {
 		return err
 	}
 	inv := c.Inventory(ctx)
+	if !export {
+		c.AddStops(ctx, &inv)
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -13,11 +13,26 @@ import (
 	"github.com/replank/replank/internal/client/rollclient"
 )
 
+// holdChoice says whether a command that is given no name may choose the roll of a hold.
+type holdChoice bool
+
+const (
+	anyRoll holdChoice = true
+	// neverHold is for the commands that would end a hold while somebody works on its node.
+	neverHold holdChoice = false
+)
+
 // pick returns the one roll that a command's arguments mean.
-func (a *app) pick(ctx context.Context, args []string) (*client.Session, *v1alpha1.NodeRoll, error) {
-	c, rolls, err := a.pickAll(ctx, args)
+func (a *app) pick(ctx context.Context, args []string, choice holdChoice) (*client.Session, *v1alpha1.NodeRoll, error) {
+	c, rolls, err := a.pickAll(ctx, args, choice)
 	if err != nil {
 		return nil, nil, err
+	}
+	// A hold may stand for weeks. It makes a command ambiguous only if it needs a person.
+	if others := slices.DeleteFunc(slices.Clone(rolls), func(roll *v1alpha1.NodeRoll) bool {
+		return roll.IsHold() && roll.Status.Phase == v1alpha1.RollRunning
+	}); len(others) > 0 {
+		rolls = others
 	}
 	roll, err := rollclient.Only(rolls)
 	if err != nil {
@@ -27,7 +42,7 @@ func (a *app) pick(ctx context.Context, args []string) (*client.Session, *v1alph
 }
 
 // pickAll returns the rolls that a command's arguments may mean: one or more.
-func (a *app) pickAll(ctx context.Context, args []string) (*client.Session, []*v1alpha1.NodeRoll, error) {
+func (a *app) pickAll(ctx context.Context, args []string, choice holdChoice) (*client.Session, []*v1alpha1.NodeRoll, error) {
 	var name string
 	if len(args) > 0 {
 		// `replank abort "$UNSET"` must not abort whichever roll there is.
@@ -38,6 +53,13 @@ func (a *app) pickAll(ctx context.Context, args []string) (*client.Session, []*v
 	c, rolls, err := a.listRolls(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if name == "" && choice == neverHold {
+		held := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.IsHold() && !roll.Status.Phase.Finished() })
+		rolls = slices.DeleteFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.IsHold() })
+		if held && !slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return !roll.Status.Phase.Finished() }) {
+			return nil, nil, errors.New("no roll is unfinished, and holds are left alone. `replank list` shows them, and `replank release NODE` ends one")
+		}
 	}
 	var current string
 	isRoll := slices.ContainsFunc(rolls, func(roll v1alpha1.NodeRoll) bool { return roll.Name == name })

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -110,33 +111,43 @@ func (a *app) planCluster(ctx context.Context, r *request) (forecast.Plan, error
 
 func planLive(ctx context.Context, c *client.Session, r request) (client.Plan, error) {
 	plan, err := c.Plan(ctx, r.spec)
-	plan.Findings = append(plan.Findings, r.unchecked...)
-	if r.workerPoolsUnread {
-		plan.Findings = append(plan.Findings, finding.NotChecked(reasonWorkerPoolsUnread,
-			"You may not list WorkerPools, so the limits, checks and windows that one may declare for the pool do not apply.",
-			"Ask for the permission to list workerpools in "+v1alpha1.Group+"."))
-	}
+	plan.Findings = append(plan.Findings, r.uncheckedFindings()...)
 	return plan, withHint(err, r.nodeHint)
+}
+
+// uncheckedFindings returns what could not be found out while the request was resolved.
+func (r request) uncheckedFindings() []finding.Finding {
+	if !r.workerPoolsUnread {
+		return r.unchecked
+	}
+	return append(slices.Clone(r.unchecked), finding.NotChecked(reasonWorkerPoolsUnread,
+		"You may not list WorkerPools, so the limits, checks and windows that one may declare for the pool do not apply.",
+		"Ask for the permission to list workerpools in "+v1alpha1.Group+"."))
 }
 
 func (a *app) planDump(ctx context.Context, r *request) (forecast.Plan, error) {
 	return blocking.Call(ctx, func() (forecast.Plan, error) {
-		scheme, err := client.NewScheme()
+		loaded, err := a.loadDump(ctx, r, func() *v1alpha1.NodeRoll { return &v1alpha1.NodeRoll{Spec: r.spec} })
 		if err != nil {
 			return forecast.Plan{}, err
 		}
-		d, err := dump.Read(r.from, a.In, scheme)
-		if err != nil {
-			return forecast.Plan{}, err
-		}
-		if *r, err = a.resolveDump(ctx, d, *r); err != nil {
-			return forecast.Plan{}, err
-		}
-		result, err := loader.Offline(ctx, d, scheme, a.options.Cloud, &v1alpha1.NodeRoll{Spec: r.spec}, time.Now())
-		if err != nil {
-			return forecast.Plan{}, err
-		}
-		plan, err := result.Forecast()
+		plan, err := loaded.Forecast()
 		return plan, withHint(err, r.nodeHint)
 	})
+}
+
+// loadDump reads the dump of a request, resolves the request in place, and then loads the dump for its roll.
+func (a *app) loadDump(ctx context.Context, r *request, roll func() *v1alpha1.NodeRoll) (*loader.Result, error) {
+	scheme, err := client.NewScheme()
+	if err != nil {
+		return nil, err
+	}
+	d, err := dump.Read(r.from, a.In, scheme)
+	if err != nil {
+		return nil, err
+	}
+	if *r, err = a.resolveDump(ctx, d, *r); err != nil {
+		return nil, err
+	}
+	return loader.Offline(ctx, d, scheme, a.options.Cloud, roll(), time.Now())
 }

@@ -43,7 +43,7 @@ func (a *app) writeReport(ctx context.Context, args []string, file string) error
 	if file == toStdout && a.output != "" {
 		return usage("--html - and --output both write to standard output, so give --html a file")
 	}
-	c, roll, err := a.pick(ctx, args)
+	c, roll, err := a.pick(ctx, args, anyRoll)
 	if err != nil {
 		return err
 	}

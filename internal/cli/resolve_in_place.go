@@ -69,7 +69,7 @@ func (a *app) inheritInPlace(r request, c nodeCatalog) (request, error) {
 	}
 	for _, p := range declared {
 		own := rollclient.Inherit(r.given, p).Policy
-		if len(own.Checks) > len(r.given.Policy.Checks) || len(own.Windows) > len(r.given.Policy.Windows) {
+		if !r.readOnly && (len(own.Checks) > len(r.given.Policy.Checks) || len(own.Windows) > len(r.given.Policy.Windows)) {
 			return r, usage(fmt.Sprintf("WorkerPool %s declares checks or windows for only some of these nodes, and a roll has one policy. "+
 				"Take one pool at a time, or pass --ignore-workerpool", p.Name))
 		}

@@ -29,7 +29,7 @@ func (a *app) pauseCommand() *cobra.Command {
 }
 
 func (a *app) pause(ctx context.Context, args []string) error {
-	c, roll, err := a.pick(ctx, args)
+	c, roll, err := a.pick(ctx, args, neverHold)
 	if err != nil {
 		return err
 	}
@@ -120,11 +120,11 @@ func (a *app) resumeOrAbort(ctx context.Context, args []string, s resumeOptions)
 	if s.leftovers {
 		return a.abortLeftovers(ctx, args, s)
 	}
-	verb, doing := "resume", "Resuming"
+	verb, doing, choice := "resume", "Resuming", anyRoll
 	if s.abort {
-		verb, doing = "abort", "Aborting"
+		verb, doing, choice = "abort", "Aborting", neverHold
 	}
-	c, roll, err := a.pick(ctx, args)
+	c, roll, err := a.pick(ctx, args, choice)
 	if err != nil {
 		return err
 	}
@@ -150,12 +150,24 @@ func (a *app) resumeOrAbort(ctx context.Context, args []string, s resumeOptions)
 	} else if err != nil {
 		return err
 	}
+	hold, err := holdOf(ctx, c, roll)
+	if err != nil {
+		return err
+	}
 	if roll, err = c.Rolls.Update(context.WithoutCancel(ctx), roll.Name, s.changes()...); err != nil {
 		return err
 	}
 	a.noteTemporaryFlags(s.spec, roll)
 	a.say("%s roll %s.", doing, roll.Name)
-	return a.follow(ctx, c, roll, opts)
+	switch {
+	case hold == nil:
+		return a.follow(ctx, c, roll, opts)
+	case aborting || hold.DeletionTimestamp != nil || len(s.skip) > 0:
+		// A NodeHold whose roll has ended holds nothing, so it goes too.
+		return a.releaseHolds(ctx, c, []*v1alpha1.NodeHold{hold})
+	default:
+		return a.awaitHolds(ctx, c, []*v1alpha1.NodeHold{hold})
+	}
 }
 
 // checkResume validates the flags against a roll, and returns the spec that has its action from now on.

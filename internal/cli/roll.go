@@ -44,7 +44,7 @@ func (a *app) rollCommand() *cobra.Command {
 	var l rollOptions
 	cmd := &cobra.Command{
 		Use:        "roll POOL...",
-		SuggestFor: []string{"replace", "upgrade", "rotate", "drain"},
+		SuggestFor: []string{"replace", "upgrade", "rotate"},
 		Short:      "Replace the outdated machines of one or more pools",
 		Long: `Plan, ask, and then replace the machines. A blocked plan exits 3 before anything
 is touched. Ctrl-C pauses the roll. However it was stopped, the same command

@@ -140,6 +140,9 @@ func (c nodeCatalog) checkSelection(r request) error {
 	all, selected := namesOf(c.nodes), namesOf(r.selected)
 	switch {
 	case len(all) == 0:
+		if r.from != "" {
+			return errors.New("the dump has no nodes. Make it with `" + loader.DumpCommand + "`")
+		}
 		return errors.New("the cluster has no nodes")
 	case len(selected) == 0:
 		return fmt.Errorf("no node %s. `kubectl get nodes --show-labels` shows what they have", condition)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/client"
@@ -29,7 +30,7 @@ exits 3 if a roll is halted or blocked.`,
 }
 
 func (a *app) status(ctx context.Context, args []string, watch bool) error {
-	c, rolls, err := a.pickAll(ctx, args)
+	c, rolls, err := a.pickAll(ctx, args, anyRoll)
 	if errors.Is(err, rollclient.ErrNoRolls) && len(args) == 0 && a.output == "" {
 		return a.print(nil, noRolls)
 	}
@@ -74,7 +75,7 @@ func (a *app) printStatus(views []rollclient.View) error {
 
 // worthWatching reports whether a roll may still change. --watch keeps waiting through a pause.
 func worthWatching(view rollclient.View) bool {
-	return view.Err != nil || !view.Stopped() || view.Phase() == v1alpha1.RollPaused
+	return view.Err != nil || (!view.Stopped() && !view.Held()) || view.Phase() == v1alpha1.RollPaused
 }
 
 // watch updates and shows the views until no roll is worth watching.
@@ -123,9 +124,9 @@ func (a *app) listCommand() *cobra.Command {
 		Use:        "list",
 		Aliases:    []string{"ls"},
 		SuggestFor: []string{"history", "rolls"},
-		Short:      "List every roll, with its phase",
-		Long: `List every roll that the cluster keeps, oldest first. It needs no cloud
-credentials, and exits 0 whatever became of the rolls.`,
+		Short:      "List every roll and hold, with its phase",
+		Long: `List every roll that the cluster keeps, oldest first, and every hold. It needs no
+cloud credentials, and exits 0 whatever became of them.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.list(cmd.Context()) },
 	}
@@ -148,8 +149,17 @@ func (a *app) list(ctx context.Context) error {
 			}
 		}
 	}
-	listing := terminal.ListingOf(views)
-	if len(rolls) == 0 {
+	// A role from before there were holds may not list them. Their rolls then stand in for them.
+	stored, err := c.Rolls.ListHolds(ctx)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	var holds []client.Hold
+	for i := range stored {
+		holds = append(holds, client.Hold{Object: &stored[i]})
+	}
+	listing := terminal.ListingOf(views, holds...)
+	if len(rolls)+len(holds) == 0 {
 		return a.print(listing, noRolls)
 	}
 	return a.print(listing, terminal.List(listing, time.Now(), a.style(a.Out)))

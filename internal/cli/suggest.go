@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,12 +34,18 @@ func flagHint(cmd *cobra.Command, name string) string {
 	switch command := cmd.Name(); {
 	case name == "dry-run" && command == "apply":
 		return "`replank diff` shows what apply would do"
-	case name == "dry-run" && (command == "plan" || command == "diff"):
+	case name == "dry-run" && command == "hold":
+		return "`replank can-stop` says whether nodes may go offline, and changes nothing"
+	case name == "dry-run" && slices.Contains([]string{"plan", "diff", "can-stop", "can-remove"}, command):
 		return "This command never changes anything"
 	case name == "dry-run":
 		return "`replank plan` shows what a roll would do, and `replank status` where one stands"
 	case name == "yes":
 		return "This command asks no question"
+	case name == "node" && strings.Contains(cmd.Use, "NODE"):
+		return "A node is named without a flag"
+	case name == "all" && command == "maintain":
+		return "This command takes every selected node"
 	case name == "pool" || name == "pools":
 		return "A pool is named without a flag"
 	case command == "resume" && roll.Flags().Lookup(name) != nil:

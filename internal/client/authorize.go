@@ -184,7 +184,10 @@ func rollNeeds(spec v1alpha1.NodeRollSpec, status storage.Status) []access.Permi
 		at := slices.IndexFunc(needs, func(need access.Permission) bool { return need.Resource == "nodes" })
 		needs[at].Verbs = slices.DeleteFunc(needs[at].Verbs, func(verb string) bool { return verb == "delete" })
 		if inPlace.RunsPods() {
-			needs = append(needs, podNeeds(inPlace)...)
+			needs = append(needs, access.ForNodePods(inPlace.Namespace))
+		}
+		if inPlace.Hold != nil {
+			needs = append(needs, access.ForHolds(true)...)
 		}
 	}
 	return append(needs, systems.Permissions(status.Reports)...)

@@ -139,7 +139,7 @@ func newMapper(scheme *runtime.Scheme) meta.RESTMapper {
 		case "Pod", "DaemonSet", "Deployment", "ConfigMap", "Service", "Ingress", "HorizontalPodAutoscaler", "PersistentVolumeClaim", "PodDisruptionBudget", "Lease",
 			"StatefulSet", "ReplicaSet", "Job", "Event", "ResourceQuota":
 			mapper.Add(kind, meta.RESTScopeNamespace)
-		case "Node", "PersistentVolume", "VolumeAttachment", "CustomResourceDefinition", "SelfSubjectAccessReview", "SubjectAccessReview", "NodeRoll", "NodeReplacement", "NodeHold",
+		case "Node", "PersistentVolume", "VolumeAttachment", "CustomResourceDefinition", "SelfSubjectAccessReview", "NodeRoll", "NodeReplacement", "NodeHold",
 			"WorkerPool", "ClusterAddon", "ZFSPool", "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "Namespace":
 			mapper.Add(kind, meta.RESTScopeRoot)
 		}

@@ -52,7 +52,7 @@ func (r *Run) Follow(ctx context.Context, observer Observer[rollclient.View]) er
 			return progress{idle: true}, nil
 		}
 		r.View = view
-		if view.Err == nil && view.Stopped() && (view.Gone || view.Roll.Generation >= r.generation) {
+		if view.Err == nil && (view.Stopped() || view.Held()) && (view.Gone || view.Roll.Generation >= r.generation) {
 			return progress{done: true}, nil
 		}
 		r.Commands.Serve(ctx, view)
@@ -63,7 +63,7 @@ func (r *Run) Follow(ctx context.Context, observer Observer[rollclient.View]) er
 			observer.Show(shown, now)
 			nextFrame = now.Add(min(max(FrameInterval, time.Duration(len(view.Replacements))*time.Millisecond), time.Second) - pollInterval/2)
 		}
-		return progress{idle: r.yield.update(view, r.follower.Identity, now), stale: view.Err != nil, lease: view.Lease}, nil
+		return progress{idle: r.yield.update(view.IdleWait(), view.Lease, r.follower.Identity, now), stale: view.Err != nil, lease: view.Lease}, nil
 	}, observer.LeaseLost)
 	if errors.Is(err, ErrControllerStopped) {
 		return fmt.Errorf("%w. Roll %s is unfinished", err, r.View.Roll.Name)
@@ -140,9 +140,8 @@ type leaseYield struct {
 	heldSince, until time.Time
 }
 
-// update records the latest view, and returns true if the Run should not run a controller for now.
-func (r *leaseYield) update(view rollclient.View, self string, now time.Time) bool {
-	wait := view.IdleWait()
+// update takes the latest IdleWait and Lease, and returns true if no controller should run for now.
+func (r *leaseYield) update(wait *v1alpha1.Wait, lease rollclient.Lease, self string, now time.Time) bool {
 	switch {
 	case wait == nil:
 		*r = leaseYield{}
@@ -151,7 +150,7 @@ func (r *leaseYield) update(view rollclient.View, self string, now time.Time) bo
 		return now.Before(wait.Until.Time)
 	case now.Before(r.until):
 		return true
-	case view.Lease.Holder(now) != self:
+	case lease.Holder(now) != self:
 		r.heldSince = time.Time{}
 	case r.heldSince.IsZero():
 		r.heldSince = now

@@ -18,7 +18,7 @@ func TestLeaseIsLeftFreeWhileARollWaitsForItsWindowOrTurn(t *testing.T) {
 	var r leaseYield
 	want := func(when string, after time.Duration, resting bool) {
 		t.Helper()
-		if got := r.update(view, "us", start.Add(after)); got != resting {
+		if got := r.update(view.IdleWait(), view.Lease, "us", start.Add(after)); got != resting {
 			t.Errorf("%s: resting is %t", when, got)
 		}
 	}

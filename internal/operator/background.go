@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"strings"
 )
 
 // A Background is a call to Run in a goroutine. A nil *Background is not running.
@@ -53,10 +52,4 @@ func Identity() string {
 		host = hostname
 	}
 	return fmt.Sprintf("%s@%s (pid %d)", name, host, os.Getpid())
-}
-
-// HostOf returns the host that an Identity names. For a process in a pod, that is the pod's name.
-func HostOf(identity string) string {
-	host, _, _ := strings.Cut(identity[strings.LastIndex(identity, "@")+1:], " ")
-	return host
 }

@@ -105,7 +105,7 @@ func (f *facts) inventory(now time.Time) Inventory {
 	slices.SortFunc(f.failures, func(a, b Failure) int { return cmp.Compare(a.Source, b.Source) })
 	inv := Inventory{
 		Provider: f.provider, Storage: f.systems(), Addons: []Addon{}, Ingress: f.ingress(), Cleanups: f.cleanups(now),
-		Failures: append([]Failure{}, f.failures...),
+		Failures: append([]Failure{}, f.failures...), Systems: f.storage,
 	}
 	f.addMachines(&inv)
 	f.addPools(&inv)

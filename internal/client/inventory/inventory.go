@@ -5,6 +5,7 @@ package inventory
 import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/provider"
+	"github.com/replank/replank/internal/storage"
 )
 
 // An Inventory describes a cluster at one moment. Its JSON form is the output of `replank inventory -o json`.
@@ -27,6 +28,9 @@ type Inventory struct {
 	// UnmatchedNodes may have a machine in a part of the cloud that could not be
 	// read.
 	UnmatchedNodes []Node `json:"unmatchedNodes"`
+
+	// Systems is what the storage systems answered.
+	Systems storage.Status `json:"-"`
 }
 
 // The states of a Pool, beyond those of provider.PoolState.
@@ -122,6 +126,8 @@ type Machine struct {
 	// Outdated says how the machine differs from a new machine of its pool, or from the pool's Offer.
 	Outdated string `json:"outdated"`
 	Message  string `json:"message"`
+	// CanStop is left out for a machine without a Node, and if it is not known.
+	CanStop *Stop `json:"canStop,omitempty"`
 }
 
 // Missing is the NodeStatus of a machine without a Node.
@@ -142,6 +148,8 @@ type Node struct {
 	Zone    string `json:"zone"`
 	IP      string `json:"ip"`
 	Version string `json:"version"`
+	// CanStop is left out if it is not known.
+	CanStop *Stop `json:"canStop,omitempty"`
 }
 
 // Health summarizes the state of a storage system.

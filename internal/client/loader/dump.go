@@ -119,9 +119,28 @@ func (b *builder) putDumped(ctx context.Context, d *dump.Dump) error {
 	for _, kind := range missing {
 		if loss := b.consequenceOfMissing(kind); loss != "" {
 			b.unchecked(reasonNotInDump, fmt.Sprintf("The dump has no %ss, so %s.", kind, loss), fullDumpRemedy)
+			if kind == "Pod" || (kind == "PersistentVolume" && b.mayHaveVolumes(d)) {
+				b.markStorageGap()
+			}
 		}
 	}
 	return nil
+}
+
+// mayHaveVolumes tells a dump that leaves out PersistentVolumes from that of a cluster which has none.
+func (b *builder) mayHaveVolumes(d *dump.Dump) bool {
+	for pod := range b.Snapshot.Pods() {
+		if len(pod.PVCs) > 0 {
+			return true
+		}
+	}
+	_, partial := d.PodNamespaces()
+	return partial
+}
+
+// markStorageGap records that the latest of the unchecked findings is about storage.
+func (b *builder) markStorageGap() {
+	b.storageGaps = append(b.storageGaps, b.Unchecked[len(b.Unchecked)-1])
 }
 
 // putDumpedStorage adds the storage status. A system that cannot be checked from the dump is noted as
@@ -145,8 +164,13 @@ func (b *builder) putDumpedStorage(ctx context.Context, d *dump.Dump) (err error
 			remedies[system.Name] = "Make a full dump: `kubectl get " + builtInKinds + "," + system.Resources + " -A -o yaml`"
 		}
 	}
+	askLiveRemedy := planLiveRemedy
+	if b.Roll.IsHold() {
+		askLiveRemedy = "Ask the live cluster, without --from."
+	}
 	for _, name := range slices.Sorted(maps.Keys(failures)) {
-		b.unchecked(ReasonStorageNotAsked, fmt.Sprintf("The copies of data in %s were not checked: %s.", name, failures[name]), cmp.Or(remedies[name], planLiveRemedy))
+		b.unchecked(ReasonStorageNotAsked, fmt.Sprintf("The copies of data in %s were not checked: %s.", name, failures[name]), cmp.Or(remedies[name], askLiveRemedy))
+		b.markStorageGap()
 	}
 	clear(failures)
 	b.Snapshot.PutStorage(b.Storage, stopping, b.At)

@@ -55,6 +55,8 @@ type Result struct {
 	Storage storage.Status
 	// Unchecked names what could not be read.
 	Unchecked []finding.Finding
+	// storageGaps holds those of Unchecked that leave open where data is kept.
+	storageGaps []finding.Finding
 }
 
 // Forecast makes the plan. Its lists are never nil, so that they are never null in JSON.

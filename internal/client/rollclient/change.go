@@ -24,9 +24,7 @@ type Change func(*v1alpha1.NodeRoll)
 // returned unchanged.
 func (c *Client) Update(ctx context.Context, name string, changes ...Change) (*v1alpha1.NodeRoll, error) {
 	var roll *v1alpha1.NodeRoll
-	// Many retries are needed, since each status write by a busy controller causes a conflict.
-	backoff := wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond, Factor: 1.05, Jitter: 1}
-	err := retry.RetryOnConflict(backoff, func() error {
+	err := retry.RetryOnConflict(conflictBackoff(), func() error {
 		roll = &v1alpha1.NodeRoll{}
 		if err := c.api.Get(ctx, client.ObjectKey{Name: name}, roll); err != nil || roll.Status.Phase.Finished() {
 			return err
@@ -45,6 +43,11 @@ func (c *Client) Update(ctx context.Context, name string, changes ...Change) (*v
 		return nil, fmt.Errorf("change the roll %s: %w", name, err)
 	}
 	return roll, nil
+}
+
+// conflictBackoff has many steps, since each status write by a busy controller causes a conflict.
+func conflictBackoff() wait.Backoff {
+	return wait.Backoff{Steps: 50, Duration: 10 * time.Millisecond, Factor: 1.05, Jitter: 1}
 }
 
 // Aborting reports whether the roll was told to abort, or deleted.

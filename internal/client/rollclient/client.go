@@ -59,7 +59,8 @@ const rollPrefix = "noderoll/"
 
 // Select returns the rolls that a command's argument means. rolls is the result of List.
 //
-// A roll's name selects that roll. A pool's name selects the pool's unfinished rolls, or else its latest;
+// A roll's name selects that roll, and a node's name its holds. A pool's name selects the pool's unfinished
+// rolls, or else its latest;
 // current is the pool's name in the cloud, if a migration has changed it. An empty name selects in the same
 // way among all rolls. A name that fits both a roll and a pool with another unfinished roll is refused.
 func Select(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRoll, error) {
@@ -74,7 +75,8 @@ func Select(rolls []v1alpha1.NodeRoll, name, current string) ([]*v1alpha1.NodeRo
 			return []*v1alpha1.NodeRoll{roll}, nil
 		case roll.Name == name:
 			named = roll
-		case name == "" || slices.Contains(pools, name) || slices.Contains(pools, current) || roll.Labels[v1alpha1.WorkerPoolLabel] == name:
+		case name == "" || slices.Contains(pools, name) || slices.Contains(pools, current) || roll.Labels[v1alpha1.WorkerPoolLabel] == name ||
+			(roll.IsHold() && slices.Contains(roll.Spec.Targets.Nodes, name)):
 			if latest = roll; !roll.Status.Phase.Finished() {
 				unfinished = append(unfinished, roll)
 			}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/state"
 )
 
@@ -188,6 +189,8 @@ func (v View) IdleWait() *v1alpha1.Wait {
 		return nil
 	case v.Roll.Queued():
 		return status.Wait
+	case status.Phase == v1alpha1.RollRunning && v.waitBehindOthers() != nil:
+		return v.waitBehindOthers()
 	case status.Phase != v1alpha1.RollRunning || status.Migration != nil || slices.ContainsFunc(v.Replacements, func(r *v1alpha1.NodeReplacement) bool {
 		return r.Status.Phase != v1alpha1.Pending && !r.Status.Phase.Finished()
 	}):
@@ -201,6 +204,32 @@ func (v View) IdleWait() *v1alpha1.Wait {
 		closed = cmp.Or(closed, pool.Wait)
 	}
 	return closed
+}
+
+// waitBehindOthers returns the wait of a roll whose nodes all wait for a hold or for another roll, before any of
+// them is drained. Its process must leave the Lease to whoever ends that wait.
+func (v View) waitBehindOthers() (found *v1alpha1.Wait) {
+	behind := func(w *v1alpha1.Wait) bool {
+		if !state.WaitsFor(w, reason.OtherDomainOffline, reason.AwaitingTurn) {
+			return false
+		}
+		found = cmp.Or(found, w)
+		return true
+	}
+	for _, r := range v.Replacements {
+		switch phase := r.Status.Phase; {
+		case phase.Finished():
+		case behind(r.Status.Wait) && (phase == v1alpha1.Preparing || phase == v1alpha1.Copying):
+		case phase != v1alpha1.Pending && phase != "":
+			return nil
+		}
+	}
+	for _, pool := range v.Roll.Status.Pools {
+		if behind(pool.Wait); pool.Resize != nil {
+			return nil
+		}
+	}
+	return found
 }
 
 // Leftovers returns what the roll leaves in place, if it is halted or paused.

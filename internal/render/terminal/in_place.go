@@ -114,3 +114,47 @@ func (s Style) returnedNodes(v rollclient.View, short func(string) string) []str
 	}
 	return s.headedTable(rows, "")
 }
+
+// phaseWord returns a roll's phase as a person reads it. The release of a hold is an abort of its roll.
+func phaseWord(v rollclient.View) string {
+	switch phase := v.Phase(); {
+	case !v.Roll.IsHold():
+	case v.Held():
+		return string(v1alpha1.Held)
+	case phase == v1alpha1.RollAborting:
+		return string(v1alpha1.HoldReleasing)
+	case phase.Finished():
+		return string(released)
+	}
+	return string(v.Phase())
+}
+
+func describeHold(roll *v1alpha1.NodeRoll) string {
+	what := "The node keeps its disks"
+	if roll.Spec.InPlace.Hold.Remove {
+		what = "The node may lose its disks once it is held"
+	}
+	if reason := roll.Annotations[v1alpha1.HoldReasonAnnotation]; reason != "" {
+		what += ". Reason: " + Clean(reason)
+	}
+	return what
+}
+
+// askCommand returns the command that asks storage again about a held node.
+func askCommand(roll *v1alpha1.NodeRoll) string {
+	command := "can-stop"
+	if roll.Spec.InPlace.Hold.Remove {
+		command = "can-remove"
+	}
+	return "replank " + command + " " + Clean(strings.Join(roll.Spec.Targets.Nodes, " "))
+}
+
+// withCommand completes the resume that a remedy names for a roll of --exec. A resume without the command
+// would be refused.
+func withCommand(remedy string, roll *v1alpha1.NodeRoll) string {
+	if inPlace := roll.Spec.InPlace; inPlace == nil || inPlace.Exec == nil || rollclient.Aborting(roll) {
+		return remedy
+	}
+	resume := "`replank resume " + roll.Name
+	return strings.NewReplacer(resume+" --exec", resume+" --exec", resume+" ", resume+" --exec COMMAND ", resume+"`", resume+" --exec COMMAND`").Replace(remedy)
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/replank/replank/internal/client/inventory"
+	"github.com/replank/replank/internal/roll/phrase"
 )
 
 // maxProblems caps the problems shown for one storage system, which has many after losing a
@@ -15,7 +16,7 @@ const maxProblems = 5
 
 // Inventory returns the page of an inventory. The caller prints inv.Failures, as errors.
 func Inventory(inv inventory.Inventory, style Style) string {
-	p := &inventoryPage{Style: style, failures: inv.Failures, short: style.Shortener(nodeNames(inv))}
+	p := &inventoryPage{Style: style, failures: inv.Failures, short: style.Shortener(nodeNames(inv)), stopped: map[inventory.Stop][]string{}}
 	joined, unjoined := partition(inv.Machines, func(m inventory.Machine) bool { return m.Node != "" })
 	managed, unpooled := partition(inv.NodesWithoutMachine, func(n inventory.Node) bool { return n.ManagedBy != "" })
 	p.pools(inv)
@@ -30,6 +31,7 @@ func Inventory(inv inventory.Inventory, style Style) string {
 		p.nodes("Nodes whose machines could not be read", inv.UnmatchedNodes)
 	}
 	p.managedNodes(managed)
+	p.obstacles()
 	p.storage(inv.Storage)
 	p.addons(inv.Addons)
 	p.ingress(inv.Ingress)
@@ -47,6 +49,9 @@ type inventoryPage struct {
 	lines    []string
 	// short shortens a node's name if the terminal is narrow.
 	short func(string) string
+	// stopped holds the nodes that cannot stop, by the reason. reasons has those reasons in the order of the tables.
+	stopped map[inventory.Stop][]string
+	reasons []inventory.Stop
 }
 
 func nodeNames(inv inventory.Inventory) []string {
@@ -190,9 +195,9 @@ func (p *inventoryPage) machines(title string, machines []inventory.Machine, sou
 		if !m.Healthy {
 			notes = append(notes, m.Message)
 		}
-		rows = append(rows, []string{m.Pool, p.short(m.Node), m.IP, m.Zone, m.State, m.Version, m.ID, join("; ", notes...)})
+		rows = append(rows, []string{m.Pool, p.short(m.Node), m.IP, m.Zone, m.State, p.canStop(m.Node, m.CanStop), m.Version, m.ID, join("; ", notes...)})
 	}
-	p.addTable("POOL,NODE,PRIVATE IP,ZONE,STATE,VERSION,MACHINE,NOTE", rows)
+	p.addTable("POOL,NODE,PRIVATE IP,ZONE,STATE,CAN STOP,VERSION,MACHINE,NOTE", rows)
 }
 
 func (p *inventoryPage) nodes(title string, nodes []inventory.Node) {
@@ -202,9 +207,9 @@ func (p *inventoryPage) nodes(title string, nodes []inventory.Node) {
 	p.section(title, false)
 	var rows [][]string
 	for _, n := range nodes {
-		rows = append(rows, []string{n.Pool, p.short(n.Name), n.IP, n.Zone, n.Status, n.Version, n.ProviderID})
+		rows = append(rows, []string{n.Pool, p.short(n.Name), n.IP, n.Zone, n.Status, p.canStop(n.Name, n.CanStop), n.Version, n.ProviderID})
 	}
-	p.addTable("POOL,NODE,PRIVATE IP,ZONE,STATUS,VERSION,PROVIDER ID", rows)
+	p.addTable("POOL,NODE,PRIVATE IP,ZONE,STATUS,CAN STOP,VERSION,PROVIDER ID", rows)
 }
 
 func (p *inventoryPage) managedNodes(nodes []inventory.Node) {
@@ -214,9 +219,36 @@ func (p *inventoryPage) managedNodes(nodes []inventory.Node) {
 	p.section("Nodes in no pool, which replank does not roll", false)
 	var rows [][]string
 	for _, n := range nodes {
-		rows = append(rows, []string{p.short(n.Name), n.ManagedBy, n.NodePool, n.IP, n.Zone, n.Status, n.Version, n.Pool})
+		rows = append(rows, []string{p.short(n.Name), n.ManagedBy, n.NodePool, n.IP, n.Zone, n.Status, p.canStop(n.Name, n.CanStop), n.Version, n.Pool})
 	}
-	p.addTable("NODE,MANAGED BY,NODEPOOL,PRIVATE IP,ZONE,STATUS,VERSION,SELECTED BY", rows)
+	p.addTable("NODE,MANAGED BY,NODEPOOL,PRIVATE IP,ZONE,STATUS,CAN STOP,VERSION,SELECTED BY", rows)
+}
+
+// canStop returns a node's cell in the column CAN STOP, and keeps the reason of a no for obstacles.
+func (p *inventoryPage) canStop(node string, stop *inventory.Stop) string {
+	switch {
+	case stop == nil:
+		return ""
+	case stop.Allowed:
+		return "yes"
+	case p.stopped[*stop] == nil:
+		p.reasons = append(p.reasons, *stop)
+	}
+	p.stopped[*stop] = append(p.stopped[*stop], p.short(node))
+	return "no"
+}
+
+func (p *inventoryPage) obstacles() {
+	if len(p.reasons) == 0 {
+		return
+	}
+	p.section("Nodes that cannot stop now", false)
+	for _, stop := range p.reasons[:min(len(p.reasons), maxProblems)] {
+		p.note(warning, phrase.Some(p.stopped[stop])+": "+stop.Message, stop.Remedy)
+	}
+	if more := len(p.reasons) - maxProblems; more > 0 {
+		p.lines = append(p.lines, "  "+p.paint(faint, fmt.Sprintf("… and %d more, which -o yaml shows", more)))
+	}
 }
 
 func (p *inventoryPage) storage(systems []inventory.Storage) {

@@ -70,7 +70,7 @@ func (l *Log) Show(v rollclient.View, now time.Time) {
 
 	slices.SortStableFunc(events, func(a, b event) int { return a.at.Compare(b.at) })
 	for _, e := range events {
-		fmt.Fprintf(l.out, "%s  %s\n", e.at.In(now.Location()).Format(time.TimeOnly), Clean(e.text))
+		fmt.Fprintf(l.out, "%s  %s\n", e.at.In(now.Location()).Format(time.TimeOnly), Clean(withCommand(e.text, v.Roll)))
 	}
 	l.skipPastSteps = l.skipPastSteps && v.Err != nil
 }
@@ -102,7 +102,7 @@ func (l *Log) roll(v rollclient.View, name string, now time.Time) []event {
 	if lines := (Style{}).leaseLines(v, l.self, now); len(lines) > 0 {
 		say("driver", lines[0])
 	}
-	say("phase", string(v.Phase()))
+	say("phase", phaseWord(v))
 	if t := countRoll(v); t.total > 0 && l.update(name, "done", fmt.Sprint(t.done)) && t.done > 0 {
 		events = append(events, event{now, name + "  " + join(", ", progress(v, now)...)})
 	}

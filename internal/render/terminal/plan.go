@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/replank/replank/api/v1alpha1"
-	"github.com/replank/replank/internal/client/loader"
 	"github.com/replank/replank/internal/finding"
 	"github.com/replank/replank/internal/roll/forecast"
 	"github.com/replank/replank/internal/roll/phrase"
@@ -26,12 +25,8 @@ const (
 // Plan returns the page of a plan.
 func Plan(plan forecast.Plan, style Style) string {
 	p := &planPage{Style: style, shrink: plan.Shrink, inPlace: plan.InPlace}
-	storage := strings.Join(plan.Storage, ", ")
-	if slices.ContainsFunc(plan.Findings, func(f finding.Finding) bool { return f.Reason == loader.ReasonStorageNotAsked }) {
-		storage = join("; ", storage, "not fully checked")
-	}
 	for _, pool := range plan.Pools {
-		p.pool(pool, plan.Migration, cmp.Or(storage, "none found on the nodes"))
+		p.pool(pool, plan.Migration, describeStorage(plan.Storage, plan.Findings))
 	}
 	blockers := p.findings(plan.Findings, finding.Blocker, "Blockers", bad)
 	warnings := p.findings(plan.Findings, finding.Warning, "Warnings", warning)

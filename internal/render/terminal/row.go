@@ -69,7 +69,9 @@ func replacementRow(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, short 
 			row.age = FormatDuration(now.Sub(steps[len(steps)-1].At.Time))
 		}
 	}
-	return row.withWaitOrFailure(r.Status.Wait, rollclient.Failure(r, roll), now)
+	row = row.withWaitOrFailure(r.Status.Wait, rollclient.Failure(r, roll), now)
+	row.remedy = withCommand(row.remedy, roll)
+	return row
 }
 
 // isSurplus reports whether the roll added the machine and did not need it. spec.surplus alone

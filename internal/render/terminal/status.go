@@ -75,6 +75,9 @@ func (s Style) title(v rollclient.View, now time.Time) string {
 	case v1alpha1.RollPaused, v1alpha1.RollAborting, v1alpha1.RollAborted:
 		t = warning
 	}
+	if v.Roll.IsHold() && (v.Held() || phase.Finished()) {
+		t = good
+	}
 	var age string
 	switch status := v.Roll.Status; {
 	case status.StartedAt == nil:
@@ -98,7 +101,7 @@ func (s Style) title(v rollclient.View, now time.Time) string {
 	case m != nil:
 		pools += " to " + Clean(m.To)
 	}
-	return join("  ", s.paint(bold, "Roll "+Clean(v.Roll.Name)), s.paint(t, Clean(string(phase))), s.paint(faint, join(", ", age, pools)))
+	return join("  ", s.paint(bold, "Roll "+Clean(v.Roll.Name)), s.paint(t, Clean(phaseWord(v))), s.paint(faint, join(", ", age, pools)))
 }
 
 func progress(v rollclient.View, now time.Time) []string {
@@ -108,6 +111,9 @@ func progress(v rollclient.View, now time.Time) []string {
 	t := countRoll(v)
 	if t.total == 0 && v.Roll.Status.StartedAt == nil {
 		return []string{"Nothing was changed so far"}
+	}
+	if v.Roll.IsHold() {
+		return []string{describeHold(v.Roll)}
 	}
 	parts := []string{fmt.Sprintf("%d of %d %s", t.done, t.total, Participle(v.Roll.Spec))}
 	for _, part := range []struct {
@@ -135,6 +141,8 @@ func (s Style) leaseLines(v rollclient.View, self string, now time.Time) []strin
 	switch holder := v.Lease.Holder(now); {
 	case v.Lease.Err != nil:
 		return s.wrap("", warning, "It is not known who holds the Lease: "+v.Lease.Err.Error())
+	case holder == "" && v.Held():
+		return s.wrap("", faint, fmt.Sprintf("The hold stands with no process running, so nothing watches storage. `%s` asks it again.", askCommand(v.Roll)))
 	case holder == "" && self != "" && v.IdleWait() != nil:
 		return s.wrap("", faint, "This process takes the Lease when the roll may go on. Ctrl-C pauses the roll.")
 	case holder == "" && v.IdleWait() != nil:
@@ -147,6 +155,9 @@ func (s Style) leaseLines(v rollclient.View, self string, now time.Time) []strin
 		command := ResumeCommand(v)
 		if rollclient.Aborting(v.Roll) {
 			command = "replank abort " + v.Roll.Name
+		}
+		if rollclient.Aborting(v.Roll) && v.Roll.HoldName() != "" {
+			command = "replank release " + v.Roll.Spec.Targets.Nodes[0]
 		}
 		return s.wrap("", warning, fmt.Sprintf("Nobody holds the Lease, so nothing moves. `%s` drives the roll from here.", command))
 	case holder == self:
@@ -207,6 +218,9 @@ func Next(v rollclient.View) string {
 	abort := fmt.Sprintf("`replank abort %s` ends the roll.", name)
 	if wait := v.IdleWait(); wait != nil && wait.Reason == v1alpha1.ReasonOutsideWindow {
 		return fmt.Sprintf("`%s --now` goes on without the window. %s", resume, abort)
+	}
+	if v.Roll.IsHold() {
+		return nextForHold(v)
 	}
 	switch v.Phase() {
 	case v1alpha1.RollPaused:

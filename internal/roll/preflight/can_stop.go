@@ -142,3 +142,30 @@ func Stoppable(snap *snapshot.Snapshot, now time.Time) func(node string) *findin
 		return nil
 	}
 }
+
+// NeverTogether objects to a hold of several nodes that could not all be offline at once, however long they
+// waited. The later ones would wait for the release of the first.
+func NeverTogether(snap *snapshot.Snapshot, hold *v1alpha1.NodeRoll, now time.Time) []finding.Finding {
+	c, names := newChecker(snap, hold, now), hold.Spec.Targets.Nodes
+	if !c.roll.Kind.KeepsDisks() {
+		return nil
+	}
+	candidate := func(name string) safety.Candidate {
+		return safety.NewCandidate(c.roll, name, snap.Node(name), nil, nil)
+	}
+	for i, name := range names {
+		m := candidate(name)
+		excludes := func(other string) bool {
+			return slices.ContainsFunc(c.safety.ToLock(m), func(system *snapshot.System) bool {
+				shared := func(v *storage.Volume) bool { return !v.Local && slices.Contains(system.VolumesOn(other), v) }
+				return slices.Contains(c.safety.ToLock(candidate(other)), system) &&
+					(system.Members[other].Domain != system.Members[name].Domain || slices.ContainsFunc(system.VolumesOn(name), shared))
+			})
+		}
+		if at := slices.IndexFunc(names[:i], excludes); at >= 0 {
+			c.block(wait.For(reason.OtherDomainOffline, "node %s cannot be offline together with %s: %s", name, names[at], c.whyNotTogether(m, names[at:at+1])).
+				Advise("Hold one, release it, and then hold the other."))
+		}
+	}
+	return c.result.Findings
+}
