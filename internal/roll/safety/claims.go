@@ -47,8 +47,8 @@ func (l *Locks) readClaims(roll *v1alpha1.NodeRoll, rep *v1alpha1.NodeReplacemen
 	if status.Successor != nil {
 		l.TakeClaim(status.Successor.Node, Claim{Roll: roll, Replacement: rep})
 	}
-	// Once a machine is gone, a new one may have its node's name.
-	if gone := status.Phase == v1alpha1.Cleaning || status.Phase == v1alpha1.Recovering; !gone || roll.Spec.InPlace != nil {
+	// Once a deleted machine's Node is gone too, a new machine may have its name.
+	if status.Phase != v1alpha1.Recovering || roll.Spec.InPlace != nil {
 		l.TakeClaim(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: status.Phase})
 	}
 }
