@@ -172,5 +172,5 @@ func (p *Pool) takenOutByOther(node *snapshot.Node) bool {
 		return false
 	}
 	claim, other := p.deps.Locks.ClaimedByOther(node.Name, p.roll.NodeRoll)
-	return other && (state.Cordoned(claim.Phase) || (claim.InPlace() && !node.Available()))
+	return other && (state.Cordoned(claim.Phase) || !node.Available())
 }

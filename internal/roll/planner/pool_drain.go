@@ -83,8 +83,9 @@ func (p *pool) drain(deletion **v1alpha1.Intent, rollback bool, prepare func() *
 	case drain.Blocked != nil:
 		w = drain.Blocked
 	case p.Status.CordonedAt == nil:
-		if w = p.drainWindow(); w == nil {
+		if w = wait.First(p.drainWindow(), p.noneTaken()); w == nil {
 			p.Status.CordonedAt = p.env.Clock.Stamp()
+			p.shared.Locks.ClaimPending(p.roll.NodeRoll, p.Status.Name, p.Pending)
 		}
 	case len(p.Pending) == 0 && !slices.ContainsFunc(p.Active, func(rep *v1alpha1.NodeReplacement) bool { return rep.Status.Phase != v1alpha1.Drained }):
 		w, finished = p.endDrain(active)
@@ -132,6 +133,17 @@ func (p *pool) addNewcomers() (found bool) {
 		}
 	}
 	return found
+}
+
+// noneTaken waits while a hold or an in-place roll has a node of the pool. With the pool cordoned, that node's
+// pods could not return to it, and its roll could not go on within its limit.
+func (p *pool) noneTaken() *wait.Wait {
+	for _, row := range p.Rows() {
+		if p.takenByOther(row.Node) {
+			return p.shared.Locks.ClaimOn(row.Node.Name).Wait(row.Node.Name)
+		}
+	}
+	return nil
 }
 
 // admitAll begins to drain nodes, dead ones first. It waits until the whole pool is seen to be cordoned, so

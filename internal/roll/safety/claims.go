@@ -53,6 +53,16 @@ func (l *Locks) readClaims(roll *v1alpha1.NodeRoll, rep *v1alpha1.NodeReplacemen
 	}
 }
 
+// ClaimPending claims the nodes of a pool that a roll cordons as a whole, before their turn comes. They are
+// out of service as if they were being drained.
+func (l *Locks) ClaimPending(roll *v1alpha1.NodeRoll, pool string, reps []*v1alpha1.NodeReplacement) {
+	for _, rep := range reps {
+		if rep.Spec.Pool == pool && rep.Status.Phase == v1alpha1.Pending {
+			l.TakeClaim(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: v1alpha1.Draining})
+		}
+	}
+}
+
 // TakeClaim records a claim on a node, unless an in-place roll has one. Such a roll begins only on a node
 // that nobody has claimed, so it came first, and the other waits for it.
 func (l *Locks) TakeClaim(node string, claim Claim) {

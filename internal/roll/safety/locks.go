@@ -36,6 +36,11 @@ func StoredLocks(snap *snapshot.Snapshot) *Locks {
 		if roll.Status.Phase.Finished() {
 			continue
 		}
+		for _, pool := range roll.Status.Pools {
+			if pool.CordonedAt != nil {
+				l.ClaimPending(roll, pool.Name, snap.Replacements(roll))
+			}
+		}
 		migration := roll.Status.Migration
 		poolDeleting := migration != nil && (migration.Deletion != nil || migration.Removal != nil)
 		for _, rep := range snap.ActiveReplacements(roll) {
