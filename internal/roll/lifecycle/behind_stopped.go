@@ -2,21 +2,28 @@ package lifecycle
 
 import (
 	"slices"
+	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
 )
+
+// stalledAfter is how long the moving of data must make no progress to be put down to a stopped node.
+const stalledAfter = time.Minute
 
 // behindStoppedNode returns a wait as the consequence of another node's stop in place, if it is one. It then
 // does not time out: that node has a deadline of its own, or is held for as long as its holder needs.
 func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait {
-	forCopies, forPods := w.Is(reason.VolumeDegraded), w.Is(reason.BudgetClosed) || w.Is(reason.WorkloadRecovering) || w.Is(reason.EarlierPodUnready)
+	// A system does not give up the copy that it is moving while the volume lacks another.
+	stalled := w.Is(reason.CopyingData) && r.env.Clock.Passed(wait.Latest(r.entered(), r.status().ProgressAt).Add(stalledAfter))
+	forCopies, forPods := w.Is(reason.VolumeDegraded) || stalled, w.Is(reason.BudgetClosed) || w.Is(reason.WorkloadRecovering) || w.Is(reason.EarlierPodUnready)
 	if !forCopies && !forPods {
 		return w
 	}
-	for _, node := range shared.Locks.HandedOver() {
+	for _, node := range shared.Locks.Stopped() {
 		claim := shared.Locks.ClaimOn(node)
 		theirs := &claim.Replacement.Status
 		offline := func(s v1alpha1.StorageStatus) bool { return s.Offline != nil && r.membership(s.Name) >= 0 }
@@ -26,7 +33,7 @@ func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait
 			return ours && slices.ContainsFunc(r.env.Cluster.UnreadyPods(w), func(pod *snapshot.Pod) bool { return pod.Unschedulable != "" })
 		}
 		// A node of the same failure domain shares no volume with this one, so it explains no missing copy.
-		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || (forPods && slices.ContainsFunc(theirs.Workloads, pending))) {
+		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || (forPods && state.HandedOver(claim.Phase) && slices.ContainsFunc(theirs.Workloads, pending))) {
 			return w.Behind(claim.Wait(node))
 		}
 	}

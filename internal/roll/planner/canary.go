@@ -43,7 +43,8 @@ func (p *pool) judgeCanaries() (quota int, w *wait.Wait) {
 		}
 	}
 	for _, rep := range canaries {
-		if rep.Status.Successor == nil {
+		// A successor that a hold or an in-place roll has is out of service on purpose.
+		if rep.Status.Successor == nil || p.takenByOther(p.Row(rep.Status.Successor.Machine).Node) {
 			continue
 		}
 		if fault := p.env.Healthy(rep.Status.Successor.Machine, rep.Status.Storage); fault != nil {

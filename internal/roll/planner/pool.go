@@ -81,11 +81,25 @@ func (p *pool) clearFailure() {
 
 // close records what the pool waits for, or the failure that this has become.
 func (p *pool) close(w *wait.Wait) {
-	status := p.Status
+	status, w := p.Status, p.behindStoppedNode(w)
 	status.Wait = p.roll.Record(w, status.Wait)
 	if w != nil && status.Failure == nil && !p.roll.Held() {
 		status.Failure = p.roll.FailIfOverdue("pool "+status.Name, w, status.Wait.Since.Time, p.roll.StepTimeout)
 	}
+}
+
+// behindStoppedNode keeps a wait for surge from timing out while the machine that uses it up waits for a hold
+// or an in-place roll.
+func (p *pool) behindStoppedNode(w *wait.Wait) *wait.Wait {
+	if !w.Is(reason.SurgeUsedUp) || len(p.shared.Locks.Stopped()) == 0 {
+		return w
+	}
+	for _, rep := range p.Active {
+		if state.WaitsFor(rep.Status.Wait, reason.AwaitingTurn, reason.OtherDomainOffline) {
+			return w.Behind(&wait.Wait{Explanation: rep.Status.Wait.Explanation})
+		}
+	}
+	return w
 }
 
 // count derives the pool's account, before any of its replacements is advanced.

@@ -159,7 +159,7 @@ func (c *checker) checkWaiting(targets []Target) {
 		unplaceable := trial.Drain(drain).Unplaceable
 		trial.Undo()
 		// The room may be short only until another roll gives its nodes back.
-		if w := c.rules.ObjectToWaiting(unplaceable, drain); len(c.locks.HandedOver()) > 0 {
+		if w := c.rules.ObjectToWaiting(unplaceable, drain); len(c.locks.Stopped()) > 0 {
 			c.warn(w)
 		} else {
 			c.block(w)

@@ -80,10 +80,11 @@ func (l *Locks) ClaimedByOther(node string, roll *v1alpha1.NodeRoll) (Claim, boo
 	return claim, claim.Roll != nil && claim.Roll.UID != roll.UID && (claim.InPlace() || roll.Spec.InPlace != nil)
 }
 
-// HandedOver returns, in order, the nodes that an action or a holder may have powered off.
-func (l *Locks) HandedOver() (nodes []string) {
+// Stopped returns, in order, the nodes that an action or a holder may have powered off, and those that are
+// drained for a stop in place or are returning from one.
+func (l *Locks) Stopped() (nodes []string) {
 	for node, claim := range l.claims {
-		if state.HandedOver(claim.Phase) {
+		if state.HandedOver(claim.Phase) || (claim.Roll.Spec.KeepsDisks() && claim.Phase != v1alpha1.Preparing) {
 			nodes = append(nodes, node)
 		}
 	}
