@@ -87,7 +87,14 @@ func (c *Checker) othersServe(system *snapshot.System, m Candidate) *wait.Wait {
 	}
 	for _, v := range c.Short(system) {
 		online, _ := c.Copies(v, "")
-		if !v.Local && (slices.ContainsFunc(v.Copies, downElsewhere) || (online < v.Quorum && !m.interrupts(system, v))) {
+		// A system may go on listing a dead node's copy that it has rebuilt since.
+		explained := online
+		for _, replica := range v.Copies {
+			if !c.Online(replica) && (replica.Node == m.Name || c.locks.holds(system.Name, replica.Node)) {
+				explained++
+			}
+		}
+		if !v.Local && ((explained < v.Want && slices.ContainsFunc(v.Copies, downElsewhere)) || (online < v.Quorum && !m.interrupts(system, v))) {
 			return c.ExplainShortage(system, v, "")
 		}
 	}
