@@ -151,6 +151,11 @@ func (r *Replacement) identity() safety.Candidate {
 	if at := r.status().NodeLostAt; at != nil {
 		c.NodeLost = at.Time
 	}
+	for _, s := range r.status().Storage {
+		if s.Serving && r.phase() != v1alpha1.Preparing {
+			c.Served = append(c.Served, s.Name)
+		}
+	}
 	if r.spare() {
 		c.LostBefore, c.TakenBack = r.env.Roll.Next.LostNodes, r.env.Roll.Aborting
 	}

@@ -35,6 +35,10 @@ func (r *Replacement) keepsDisks() bool { return r.env.Roll.Kind.KeepsDisks() }
 // user's checks all allow that.
 func prepare(r *Replacement, shared *Shared) *wait.Wait {
 	storage := r.evacuator(shared).prepareStop(time.Time{})
+	if storage.Is(reason.OtherDomainOffline) {
+		// The node that this one waits for may need its failure domain in another system.
+		r.releaseUnusedDomains()
+	}
 	evictable := r.drainer(shared).checkEvictable()
 	if w := wait.First(storage, evictable); w != nil {
 		return w
@@ -121,10 +125,15 @@ func (e evacuator) holdOffRebuilds() (w *wait.Wait) {
 // worsenedSinceDrain reports whether a drained node has waited for a while because copies on other nodes
 // have failed. Its own may be what their volumes need, and come back only with the uncordon. A node is given
 // back only once, in case it is our own drain that storage objects to.
+//
+// It also reports a node that got a copy as its drain began, and has since waited for another failure domain.
 func (r *Replacement) worsenedSinceDrain() bool {
 	status := r.status()
-	return r.keepsDisks() && state.Cordoned(status.Phase) && !status.InPlace.GaveBack &&
-		state.WaitsFor(status.Wait, reason.VolumeDegraded) && r.env.Clock.Passed(status.Wait.Since.Add(giveBackAfter))
+	if !r.keepsDisks() || !state.Cordoned(status.Phase) {
+		return false
+	}
+	degraded := !status.InPlace.GaveBack && state.WaitsFor(status.Wait, reason.VolumeDegraded)
+	return (degraded || state.WaitsFor(status.Wait, reason.OtherDomainOffline)) && r.env.Clock.Passed(status.Wait.Since.Add(giveBackAfter))
 }
 
 // verifyStopThen returns the step that checks everything once more before a node is stopped in place, and then

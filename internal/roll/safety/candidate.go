@@ -34,6 +34,8 @@ type Terms struct {
 	// DrainedByOther means that another tool drains the node, and may remove it straight after. That tool
 	// answers for the control plane.
 	DrainedByOther bool
+	// Served names the systems in which a node that has been drained was in service before.
+	Served []string
 	// QuorumChecked means that a check of the user's passes only while etcd has all its members.
 	QuorumChecked bool
 	// DeadAfter is how long the node must be NotReady to count as dead.

@@ -63,10 +63,11 @@ func (c *Checker) mayLockInPlace(m Candidate) *wait.Wait {
 }
 
 // stopsCopies reports whether a stop in place needs the node's failure domain. Some systems list no copy on a
-// node whose daemons are down. Such a node needs the domain too, since it may come back and stop again.
-func (c *Checker) stopsCopies(system *snapshot.System, node string) bool {
-	member := system.Members[node]
-	return c.locks.holds(system.Name, node) || (!member.Ready && !member.ObserveOnly) ||
+// node whose daemons are down. Such a node needs the domain too, since it may come back and stop again. It
+// does not if it was seen in service without copies, and its own drain has stopped the daemons since.
+func (c *Checker) stopsCopies(system *snapshot.System, m Candidate) bool {
+	node, member := m.Name, system.Members[m.Name]
+	return c.locks.holds(system.Name, node) || (!member.Ready && !member.ObserveOnly && !slices.Contains(m.Served, system.Name)) ||
 		slices.ContainsFunc(system.VolumesOn(node), func(v *storage.Volume) bool { return !v.Local })
 }
 

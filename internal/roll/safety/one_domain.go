@@ -44,7 +44,7 @@ func (c *Checker) MayLock(m Candidate) *wait.Wait {
 // node that is to be removed has none left to take.
 func (c *Checker) ToLock(m Candidate) []*snapshot.System {
 	if m.InPlace {
-		return slices.DeleteFunc(c.Systems(m), func(system *snapshot.System) bool { return !c.stopsCopies(system, m.Name) })
+		return slices.DeleteFunc(c.Systems(m), func(system *snapshot.System) bool { return !c.stopsCopies(system, m) })
 	}
 	if c.Dead(m) {
 		return nil
