@@ -114,7 +114,9 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 func (e evacuator) holdOffRebuilds() (w *wait.Wait) {
 	for _, system := range e.systems() {
 		// A system that has begun to rebuild the copies of a node which is down already is left to it.
-		if system.Members[e.NodeName()].NeedsHoldOff && e.status().Storage[e.membership(system.Name)].Serving {
+		// So is one that another roll has told to evacuate the node, whose record ours must not replace.
+		member := system.Members[e.NodeName()]
+		if unmarked := member.MarkedMachine == "" || member.MarkedMachine == e.next.Spec.Machine; member.NeedsHoldOff && unmarked && e.status().Storage[e.membership(system.Name)].Serving {
 			err := e.callStorage(system, action.HoldOff, "the node stops for a short while only")
 			w = wait.First(w, wait.For(reason.HoldingOffRebuilds, "telling %s not to rebuild the node's copies", system.Name).WithFailure(err))
 		}
