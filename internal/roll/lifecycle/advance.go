@@ -88,6 +88,11 @@ func (r *Replacement) reconsider(shared *Shared) *wait.Wait {
 		return wait.For(reason.Held, "the roll is paused or halted").Advise("It goes on with the roll, after `replank resume %s`.", roll.Name)
 	case taken && phase != v1alpha1.Pending:
 		return claim.Wait(r.NodeName())
+	case r.status().InPlace != nil && r.status().InPlace.NodeUID != r.node.UID:
+		// A new Node has taken the name, and has been neither judged nor drained.
+		r.edit().InPlace.NodeUID = r.node.UID
+		r.enter(r.op.beforeDrain())
+		return nil
 	case r.worsenedSinceDrain():
 		r.edit().InPlace.GaveBack = true
 		r.enter(v1alpha1.Preparing)

@@ -32,6 +32,13 @@ func undo(r *Replacement, shared *Shared) *wait.Wait {
 			}
 		}
 	}
+	// The pods that we evicted have to return, even if somebody has removed their node since.
+	removed := r.status().InPlace != nil && (r.node == nil || r.node.UID != r.status().InPlace.NodeUID)
+	if removed && !state.NamedIn(r.env.Roll.Spec.Skip, r.next) && !state.AbortRequested(r.env.Roll.NodeRoll) {
+		if w := r.drainer(shared).awaitWorkloads(); w != nil {
+			return w
+		}
+	}
 	r.Finish(v1alpha1.Skipped)
 	status := r.edit()
 	status.Successor, status.Canary = nil, false
