@@ -221,6 +221,7 @@ func (r *Replacement) copiesReturned(shared *Shared) *wait.Wait {
 		}) {
 			short = slices.DeleteFunc(slices.Clone(short), func(v *storage.Volume) bool { return !slices.Contains(system.VolumesOn(r.NodeName()), v) })
 		}
+		short = slices.Concat(short, r.stillStopped(system))
 		// A long resync makes progress for as long as the number of volumes that wait for it falls.
 		if left := int64(len(short)); left != s.Left {
 			if r.note().Storage[at].Left = left; left < s.Left {
@@ -232,4 +233,16 @@ func (r *Replacement) copiesReturned(shared *Shared) *wait.Wait {
 		}
 	}
 	return nil
+}
+
+// stillStopped returns the volumes that have a copy on the node and none online, which Short leaves out. Such a
+// volume may have been lost before the stop, so it is not waited for once a person has resumed the roll over it.
+func (r *Replacement) stillStopped(system *snapshot.System) []*storage.Volume {
+	if r.node == nil || !r.keepsDisks() || r.answeredSince(&metav1.MicroTime{Time: r.entered()}) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(system.VolumesOn(r.NodeName())), func(v *storage.Volume) bool {
+		online, _ := r.env.Safety.Copies(v, "")
+		return v.Local || online > 0 || slices.Contains(r.env.Safety.Short(system), v)
+	})
 }
