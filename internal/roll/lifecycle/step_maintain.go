@@ -44,8 +44,6 @@ func startAction(r *Replacement, shared *Shared) *wait.Wait {
 		return nil
 	case spec.RunsPods() && !r.node.Ready:
 		return r.away()
-	case !counts:
-		r.edit().InPlace.BootID = ""
 	}
 	r.recordBoot()
 	r.evacuator(shared).recordStopAnswers()

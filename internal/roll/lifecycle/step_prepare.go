@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -160,16 +161,20 @@ func verifyStopThen(last func(*Replacement, *Shared) *wait.Wait) func(*Replaceme
 	}
 }
 
-// recordBoot stores what tells the node's present boot from the next, unless an earlier try has.
+// recordBoot stores what tells the node's present boot from the next. Each try records it anew, since
+// the node or its pods may have restarted since the last.
 func (r *Replacement) recordBoot() {
 	status := r.edit().InPlace
-	if status.BootID != "" {
-		return
-	}
+	earlier := status.Pods
 	status.BootID, status.Pods = r.node.BootID, map[string]string{}
 	for _, pod := range r.env.Cluster.PodsOn(r.node.Name) {
 		if !pod.Finished && !pod.Terminating() && !pod.IsCheck {
-			status.Pods[lastingName(pod)] = runOf(pod)
+			name := lastingName(pod)
+			status.Pods[name] = cmp.Or(runOf(pod), earlier[name])
+			if !r.node.Ready {
+				// No pod of such a node is Ready, and all are expected back with it.
+				status.Pods[name] = strconv.FormatUint(pod.Run, 36)
+			}
 		}
 	}
 }

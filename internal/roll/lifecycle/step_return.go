@@ -18,6 +18,9 @@ import (
 	"github.com/replank/replank/internal/storage"
 )
 
+// staleReadiness outlasts the time for which pods stay Ready from the old boot.
+const staleReadiness = 5 * time.Second
+
 // awaitReturn returns a node to service after its action or its hold, and waits until the cluster is as well
 // off as before. A node whose Node is gone is not waited for.
 func awaitReturn(r *Replacement, shared *Shared) *wait.Wait {
@@ -26,12 +29,12 @@ func awaitReturn(r *Replacement, shared *Shared) *wait.Wait {
 	}
 	switch {
 	case r.node == nil, r.overdue():
-	case r.keepsDisks():
+	case !r.node.Ready && !r.keepsDisks():
+		return r.away().Advise("Bring it back, or if it is gone for good, run `kubectl delete node %s`.", r.NodeName())
+	default:
 		if w := r.settleNode(); w != nil {
 			return r.mentionForeignCordon(w)
 		}
-	case !r.node.Ready:
-		return r.away().Advise("Bring it back, or if it is gone for good, run `kubectl delete node %s`.", r.NodeName())
 	}
 	if w := r.restoreMarked(); w != nil {
 		return w
@@ -119,6 +122,10 @@ func (r *Replacement) settledAt() time.Time {
 	since, settle := r.status().InPlace.HealthySince, r.env.Roll.Settle
 	if since == nil {
 		return r.entered()
+	}
+	// A holder may reboot a node twice. Pods that are Ready from the first new boot then seem to have restarted.
+	if r.env.Roll.IsHold() && r.rebooted() {
+		settle = max(settle, staleReadiness)
 	}
 	for _, s := range r.status().Storage {
 		if system := r.env.Cluster.Storage().System(s.Name); system != nil && (s.Offline != nil || len(system.VolumesOn(r.NodeName())) > 0) {
