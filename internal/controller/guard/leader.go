@@ -32,6 +32,9 @@ const (
 	reasonBypassed v1alpha1.Reason = "GuardBypassed"
 )
 
+// errUnread puts a pass off until the first read of storage is done.
+var errUnread = errors.New("storage has not been read yet")
+
 // A leader keeps the marks, the hooks and the holds. Only the holder of the Lease runs one.
 type leader struct {
 	opts     Options
@@ -80,7 +83,7 @@ func (l *leader) run(ctx context.Context, mgr manager.Manager) error {
 		bounded, cancel := context.WithTimeout(ctx, passTimeout)
 		defer cancel()
 		err := l.pass(bounded)
-		if l.metrics.setHealthy(err); err != nil && ctx.Err() == nil {
+		if l.metrics.setHealthy(err); err != nil && !errors.Is(err, errUnread) && ctx.Err() == nil {
 			l.log.Error(err, "The guard is not up to date")
 			return time.Second
 		}
@@ -112,7 +115,7 @@ func (l *leader) pass(ctx context.Context) error {
 	v, c := l.memory.view(), l.census.Load()
 	on := l.opts.Enabled && v.registered
 	if on && c == nil {
-		return nil
+		return errUnread
 	}
 	standings := make([]Standing, len(v.nodes))
 	for i, node := range v.nodes {
