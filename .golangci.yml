@@ -266,6 +266,7 @@ linters:
             - $gostd
             - github.com/replank/replank/internal/sandbox
             - github.com/replank/replank/test
+            - github.com/replank/replank/charts
             - github.com/replank/replank/api
             - k8s.io
             - sigs.k8s.io

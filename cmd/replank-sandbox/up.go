@@ -49,6 +49,8 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&spec.Kubelets, "kubelets", daemon.EmulatedKubelets, "emulated, or real to run containers, which needs root")
 	flags.IntVar(&spec.ControlPlane, "control-plane", 0, "with real kubelets and no cloud, how many of the nodes run the API server's etcd: 1 or 3")
 	flags.StringArrayVar(&spec.Images, "image", nil, "an image archive that real kubelets start with; repeat it for more")
+	flags.BoolVar(&spec.Guard, "guard", false, "also run two replicas of replank's operator, whose guard makes drains wait for storage")
+	flags.StringArrayVar(&spec.OperatorArgs, "operator-arg", nil, "with --guard, a flag for the operator, such as --guard-assume=reboot; repeat it for more")
 	flags.IntVar(&spec.Nodes, "nodes", 9, "nodes in the pool")
 	flags.IntVar(&spec.Zones, "zones", 3, "zones that they are spread over")
 	flags.IntVar(&spec.Apps, "apps", 3, "Deployments, each with a budget of maxUnavailable 1")

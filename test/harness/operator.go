@@ -127,12 +127,15 @@ func (s *Sandbox) deployOnce(t testing.TB) *deployed {
 	return s.operator.Load()
 }
 
+// refusedRequest matches the log of a request that the operator's role did not allow.
+const refusedRequest = `serviceaccount:` + Namespace + `:replank\\*" cannot (get|list|watch|create|update|patch|delete).*`
+
 // WantNoRefusal fails the test, at its end, if the process logged a request that the operator's role
 // did not allow. Some such refusals only slow a roll or lose an Event, so nothing else would notice
 // them. Refused impersonation is ignored, since users grant that themselves.
 func (p *Process) WantNoRefusal(t testing.TB) *Process {
 	t.Helper()
-	refusal := regexp.MustCompile(`serviceaccount:` + Namespace + `:replank\\*" cannot (get|list|watch|create|update|patch|delete).*`)
+	refusal := regexp.MustCompile(refusedRequest)
 	t.Cleanup(func() {
 		if found := refusal.FindString(p.Output()); found != "" {
 			t.Errorf("the chart's role lacks a permission: %s", found)

@@ -16,6 +16,7 @@ import (
 	"github.com/replank/replank/internal/sandbox/cloud/none"
 	"github.com/replank/replank/internal/sandbox/fault"
 	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/guard"
 	"github.com/replank/replank/internal/sandbox/session"
 )
 
@@ -52,6 +53,9 @@ func (s *sandbox) faults() []fault.Fault {
 	}
 	if s.storage != nil {
 		faults = append(faults, s.storage.Faults()...)
+	}
+	if g := s.guard.Load(); g != nil {
+		faults = append(faults, g.Faults()...)
 	}
 	return append(faults, fault.Fault{
 		Name: healFault, Help: "clear every fault and revive dead nodes; machines that were born wrong stay so",
@@ -176,7 +180,7 @@ func (s *sandbox) inject(ctx context.Context, request session.Fault) error {
 		return fmt.Errorf("fault %s: %w", f.Name, err)
 	}
 	// Ordinary maintenance leaves nothing to heal, and so does not make the judge lenient.
-	if !slices.Contains([]string{rebootFault, upgradeFault, "reboot-required"}, f.Name) {
+	if !slices.Contains([]string{rebootFault, upgradeFault, "reboot-required", guard.KillLeader}, f.Name) {
 		s.faulty.Store(f.Name != healFault)
 	}
 	return s.settle(ctx)

@@ -19,6 +19,11 @@ func (s *Spec) Install(ctx context.Context, progress io.Writer) (err error) {
 	if s.HasRealKubelets() && (runtime.GOOS != "linux" || os.Geteuid() != 0) {
 		return errors.New("--kubelets real needs root on Linux, to make namespaces and cgroups")
 	}
+	if s.Guard {
+		if s.Replank, err = binaries.Replank(); err != nil {
+			return fmt.Errorf("--guard runs `replank operator`, so %w", err)
+		}
+	}
 	for i, archive := range s.Images {
 		// The daemon runs in another folder.
 		if s.Images[i], err = filepath.Abs(archive); err == nil {

@@ -25,6 +25,7 @@ import (
 	clouds "github.com/replank/replank/internal/sandbox/cloud/registry"
 	"github.com/replank/replank/internal/sandbox/controlplane"
 	"github.com/replank/replank/internal/sandbox/fleet"
+	"github.com/replank/replank/internal/sandbox/guard"
 	"github.com/replank/replank/internal/sandbox/judge"
 	"github.com/replank/replank/internal/sandbox/kubelet"
 	"github.com/replank/replank/internal/sandbox/machine"
@@ -60,6 +61,9 @@ type sandbox struct {
 	rack     *machine.Rack
 	clients  []judge.Client
 
+	// guard starts when calls are already being answered.
+	guard atomic.Pointer[guard.Guard]
+
 	// faulty is set from a fault's injection until the next heal.
 	faulty atomic.Bool
 }
@@ -79,6 +83,7 @@ func (s *sandbox) start(ctx context.Context) error {
 		{"the apps and storage", s.startWorkload},
 		{"the judge", s.startJudge},
 		{"the env file", s.publish},
+		{"the guard", s.startGuard},
 	} {
 		limit := max(startTimeout, time.Duration(s.spec.Nodes)*time.Second)
 		timeout := time.AfterFunc(limit, func() { s.stop(fmt.Errorf("%s took over %v", step.what, limit)) })
@@ -239,6 +244,9 @@ func (s *sandbox) serveTLS(handler http.Handler) (string, error) {
 func (s *sandbox) close() {
 	s.stop(errors.New("the sandbox is going down"))
 	s.spec.Dir.Withdraw()
+	if g := s.guard.Load(); g != nil {
+		g.Stop()
+	}
 	if closer, ok := s.storage.(io.Closer); ok {
 		if err := closer.Close(); err != nil {
 			s.log.Error("could not stop the storage model", "err", err)

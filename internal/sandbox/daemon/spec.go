@@ -55,6 +55,10 @@ type Spec struct {
 	// Images are the paths of image archives for real kubelets. Install sets the roots.
 	Images                 []string
 	NodeRoot, DatabaseRoot string
+	// Guard runs the operator with its guard, and with OperatorArgs. Install sets Replank, the program's path.
+	Guard        bool
+	OperatorArgs []string
+	Replank      string
 	// Owner, if set, is a process that the sandbox does not outlive.
 	Owner int
 }
@@ -89,6 +93,8 @@ func (s Spec) Validate() error {
 		return fmt.Errorf("--boot %v and --pod-start %v: neither can be negative", s.Boot, s.PodStart)
 	case s.TimeScale < 1 || math.IsNaN(s.TimeScale) || math.IsInf(s.TimeScale, 0):
 		return fmt.Errorf("--time-scale %v must be a number from 1 up", s.TimeScale)
+	case !s.Guard && len(s.OperatorArgs) > 0:
+		return errors.New("--operator-arg needs --guard")
 	case s.Owner < 0:
 		return fmt.Errorf("--owner %d is not a process id", s.Owner)
 	}

@@ -79,7 +79,7 @@ func (j *Judge) foreignMarks(node *corev1.Node) []string {
 		}
 	}
 	for key, value := range node.Annotations {
-		if native.Annotations["f:"+key] == nil {
+		if native.Annotations["f:"+key] == nil && !guardsOwn(node, key) {
 			marks = append(marks, "the annotation "+key+"="+value)
 		}
 	}

@@ -15,6 +15,10 @@ func (j *Judge) Verdict(ctx context.Context, terms verdict.Terms) (verdict.Verdi
 	if err := j.catchUp(ctx); err != nil {
 		return verdict.Verdict{}, err
 	}
+	guard, err := j.guardChecks(ctx)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
 	held, err := j.heldNodes(ctx)
 	if err != nil {
 		return verdict.Verdict{}, err
@@ -24,7 +28,7 @@ func (j *Judge) Verdict(ctx context.Context, terms verdict.Terms) (verdict.Verdi
 		return verdict.Verdict{}, err
 	}
 	v := j.ownVerdict(terms, held)
-	v.Checks = append(v.Checks, workloads...)
+	v.Checks = slices.Concat(v.Checks, guard, workloads)
 	for _, client := range j.Clients {
 		checks, err := client.Checks(ctx)
 		if err != nil {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/sandbox/binaries"
 	"github.com/replank/replank/internal/sandbox/fault"
 	"github.com/replank/replank/internal/sandbox/fleet"
 	"github.com/replank/replank/internal/sandbox/storage"
@@ -103,16 +104,11 @@ func (m *model) start(ctx context.Context) (err error) {
 }
 
 func findReplank() (string, error) {
-	if self, err := os.Executable(); err == nil {
-		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), "replank")); err == nil {
-			return beside, nil
-		}
-	}
-	found, err := exec.LookPath("replank")
+	path, err := binaries.Replank()
 	if err != nil {
-		return "", errors.New("each node runs `replank agent`, so replank must be beside replank-sandbox or on PATH")
+		return "", fmt.Errorf("each node runs `replank agent`, so %w", err)
 	}
-	return filepath.Abs(found)
+	return path, nil
 }
 
 func (m *model) path(parts ...string) string {
