@@ -31,7 +31,7 @@ func newStorageModel(s *snapshot.Snapshot, spec v1alpha1.NodeRollSpec) *storageM
 	}
 	st.diskKinds = slices.Compact(slices.Sorted(slices.Values(st.diskKinds)))
 	for _, system := range s.Storage().Systems {
-		report := storage.Report{Members: map[string]storage.Member{}, Pods: system.Pods, ControlPlane: system.ControlPlane}
+		report := storage.Report{Members: map[string]storage.Member{}, Pods: system.Pods, MovablePods: system.MovablePods, ControlPlane: system.ControlPlane}
 		for name, m := range system.Members {
 			report.Members[name] = storage.Member{Domain: m.Domain, Ready: true, SuccessorMustJoin: m.SuccessorMustJoin, DiskKinds: st.diskKinds, ForbidsSurge: m.ForbidsSurge, WorkLeft: m.WorkLeft}
 		}

@@ -43,6 +43,9 @@ func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 				s.ColocatedPods = append(s.ColocatedPods, types.NamespacedName{Namespace: namespace, Name: pod})
 			}
 		},
+		"movable": func(app string) {
+			s.MovablePods = []storage.PodSelector{{Namespace: namespace, Labels: map[string]string{"app": app}}}
+		},
 		"alarm":     func(codes string) { s.Alarms = alarms(codes, false) },
 		"transient": func(codes string) { s.Alarms = alarms(codes, true) },
 		"warning": func(message string) {

@@ -106,6 +106,12 @@ func (c *Checker) othersServe(system *snapshot.System, m Candidate) *wait.Wait {
 // are healthy.
 func NeedsNode(v *storage.Volume, node string) bool { return leftWithout(v, node) < v.Quorum }
 
+// soleDisk reports whether a volume's Quorum is 0 only because its owner accepts an outage for the handover of
+// its disks. That does not cover a stop in place.
+func soleDisk(system *snapshot.System, v *storage.Volume, node string) bool {
+	return v.Quorum == 0 && system.Members[node].NeedsHandover
+}
+
 func leftWithout(v *storage.Volume, node string) int {
 	left := max(v.Want, len(v.Copies))
 	for _, replica := range v.Copies {
@@ -118,12 +124,14 @@ func leftWithout(v *storage.Volume, node string) int {
 
 // Outages returns the volumes that would stop serving pods on other nodes while the node is stopped.
 func Outages(system *snapshot.System, node string) []*storage.Volume {
-	return slices.DeleteFunc(slices.Clone(system.VolumesOn(node)), func(v *storage.Volume) bool { return v.Local || v.Unused || !NeedsNode(v, node) })
+	return slices.DeleteFunc(slices.Clone(system.VolumesOn(node)), func(v *storage.Volume) bool {
+		return v.Local || v.Unused || (!NeedsNode(v, node) && !soleDisk(system, v, node))
+	})
 }
 
 // ExplainOutage explains one of the Outages.
 func ExplainOutage(system *snapshot.System, v *storage.Volume, node string) *wait.Wait {
-	return wait.For(reason.QuorumAtRisk, "%s: %s stops serving while node %s is down, since it has %d of the %d copies that it needs elsewhere", system.Name, v.Name, node, leftWithout(v, node), v.Quorum).
+	return wait.For(reason.QuorumAtRisk, "%s: %s stops serving while node %s is down, since it has %d of the %d copies that it needs elsewhere", system.Name, v.Name, node, leftWithout(v, node), max(v.Quorum, 1)).
 		Advise("Give it more copies, or pass --accept-outage %s. No data is lost by that.", node).Offering(true)
 }
 

@@ -152,6 +152,8 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 		return c.ExplainShortage(system, v, "")
 	}
 	switch {
+	case m.InPlace && soleDisk(system, v, m.Name) && !m.interrupts(system, v):
+		return ExplainOutage(system, v, m.Name)
 	case elsewhere >= v.Quorum || m.interrupts(system, v):
 		return nil
 	case !m.InPlace:

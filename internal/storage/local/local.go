@@ -63,7 +63,7 @@ func (d *Driver) ReadVolumes(ctx context.Context, volumes []corev1.PersistentVol
 	if err != nil {
 		return storage.Report{}, err
 	}
-	served, err := locator.readServed(ctx, all, volumes)
+	served, err := locator.readServed(ctx, all)
 	if err != nil {
 		return storage.Report{}, fmt.Errorf("find the pods of network volumes: %w", err)
 	}
@@ -112,7 +112,7 @@ func addVolume(report *storage.Report, pv *corev1.PersistentVolume, place locati
 			Quorum: 1,
 			Size:   pv.Spec.Capacity.Storage().Value(),
 			Copies: []storage.Copy{{Node: node, Healthy: !lost, Fate: storage.Stranded}},
-			Local:  IsLocal(pv) && !served.exported[claimOf(pv)],
+			Local:  IsLocal(pv) && !served.exported[pv.Name],
 			Unused: !IsLocal(pv) && served.unused(pv),
 			Remedy: remedy, OffersDataLoss: remedy != "" && slices.Contains(place.nodes, node),
 		})

@@ -13,13 +13,46 @@ import (
 
 const nfsPort = 2049
 
+// Exported returns the names of those of a cluster's local volumes that an NFS server's pod mounts, while
+// an NFS volume is in use. Such a volume cannot always be traced to its server, so any server counts as a
+// possible one. Without an NFS volume, it makes no request.
+func Exported(ctx context.Context, api *kubeapi.API, volumes []corev1.PersistentVolume) (map[string]bool, error) {
+	var shares []types.NamespacedName
+	for i := range volumes {
+		if _, nfs := storage.ServerOf(&volumes[i]); nfs && claimOf(&volumes[i]).Name != "" {
+			shares = append(shares, claimOf(&volumes[i]))
+		}
+	}
+	unused, err := kubeapi.UnusedClaims(ctx, api, shares)
+	if err != nil || !slices.ContainsFunc(shares, func(claim types.NamespacedName) bool { return !unused[claim] }) {
+		return nil, err
+	}
+	exported, l := map[string]bool{}, &locator{api: api, pods: map[string][]corev1.Pod{}}
+	for i := range volumes {
+		claim := claimOf(&volumes[i])
+		if claim.Name == "" || !IsLocal(&volumes[i]) {
+			continue
+		}
+		pods, err := l.podsIn(ctx, claim.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		exported[volumes[i].Name] = slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return usesClaim(&pod, claim.Name) && servesNFS(&pod) })
+	}
+	return exported, nil
+}
+
+func servesNFS(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == nfsPort })
+	})
+}
+
 // served tells which volumes on a node matter to pods on other nodes.
 type served struct {
-	// idle holds the PVCs of network volumes that no pod uses.
-	idle map[types.NamespacedName]bool
-	// exported holds the PVCs of local volumes that an NFS server's pod mounts, while an NFS volume is in
-	// use. Such a volume cannot always be traced to its server, so any server counts as a possible one.
-	exported map[types.NamespacedName]bool
+	// idle holds the PVCs that no pod uses, of the network volumes whose server is a node.
+	idle     map[types.NamespacedName]bool
+	exported map[string]bool
 }
 
 // unused reports whether no pod uses a network volume.
@@ -28,41 +61,17 @@ func (s served) unused(pv *corev1.PersistentVolume) bool {
 	return claim.Name == "" || s.idle[claim]
 }
 
-// readServed takes all the cluster's volumes, and those that the driver reports. Unless one of them is a
-// network volume, it makes no request.
-func (l *locator) readServed(ctx context.Context, all, reported []corev1.PersistentVolume) (s served, err error) {
-	var network, nfs []types.NamespacedName
-	for i := range all {
-		server, isNFS := storage.ServerOf(&all[i])
-		claim := claimOf(&all[i])
-		if claim.Name != "" && (isNFS || len(l.byAddress[server]) > 0) {
-			network = append(network, claim)
-		}
-		if claim.Name != "" && isNFS {
-			nfs = append(nfs, claim)
+func (l *locator) readServed(ctx context.Context, volumes []corev1.PersistentVolume) (s served, err error) {
+	var claims []types.NamespacedName
+	for i := range volumes {
+		server, _ := storage.ServerOf(&volumes[i])
+		if claim := claimOf(&volumes[i]); claim.Name != "" && len(l.byAddress[server]) > 0 {
+			claims = append(claims, claim)
 		}
 	}
-	s.idle, err = kubeapi.UnusedClaims(ctx, l.api, network)
-	if err != nil || !slices.ContainsFunc(nfs, func(claim types.NamespacedName) bool { return !s.idle[claim] }) {
-		return s, err
+	if s.idle, err = kubeapi.UnusedClaims(ctx, l.api, claims); err != nil {
+		return served{}, err
 	}
-	s.exported = map[types.NamespacedName]bool{}
-	for i := range reported {
-		claim := claimOf(&reported[i])
-		if claim.Name == "" {
-			continue
-		}
-		pods, err := l.podsIn(ctx, claim.Namespace)
-		if err != nil {
-			return served{}, err
-		}
-		s.exported[claim] = slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return usesClaim(&pod, claim.Name) && servesNFS(&pod) })
-	}
-	return s, nil
-}
-
-func servesNFS(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == nfsPort })
-	})
+	s.exported, err = Exported(ctx, l.api, volumes)
+	return s, err
 }

@@ -210,6 +210,8 @@ func (m *model) state() any {
 func TestContract(t *testing.T) {
 	storagetest.Run(t, func(t *testing.T) storagetest.Harness {
 		m := newModel(t)
+		// The suite wants a hold-off undone without a trace, and a target that has moved stays where it is.
+		m.volumes[0].frontend = "a"
 		return storagetest.Harness{
 			Node: machine("a"), Driver: m.driver, Offline: func() storage.Driver { return New(m.Dump()) }, NeedsLive: true,
 			State: m.state, Step: m.step, Disconnect: m.Disconnect,

@@ -25,7 +25,7 @@ func (d *Driver) stale(p *pool) bool {
 func (d *Driver) stopFindings(p *pool) []finding.Finding {
 	subject := fmt.Sprintf("ZFSPool %s on node %s", p.Name, p.nodeName)
 	switch {
-	case p.handover != nil && p.handover.Machine != p.nodeName:
+	case p.handover != nil:
 		return []finding.Finding{p.handoverStopBlocker(p.nodeName)}
 	case p.Paused():
 		return []finding.Finding{finding.Block(reasonPoolPaused, subject+": reconciling is off, so its agent would not import it after a reboot",

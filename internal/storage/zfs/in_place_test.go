@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/api/v1alpha1"
@@ -56,6 +57,24 @@ func TestOnlyAPoolThatNothingWouldImportBlocksAStop(t *testing.T) {
 		report := b.read()
 		if m := report.Members["old"]; !m.RefusesOnlyRemoval || finding.Blocks(m.StopFindings) != test.blocks || !report.Volumes[0].Local {
 			t.Errorf("%s: report = %+v, want local volumes, and a blocker: %t", name, report, test.blocks)
+		}
+	}
+}
+
+func TestPoolThatAnNFSServerExportsIsNotLocal(t *testing.T) {
+	b := newBed(t)
+	share := &corev1.PersistentVolume{ObjectMeta: named("share")}
+	share.Spec.NFS, share.Spec.ClaimRef = &corev1.NFSVolumeSource{Server: "192.0.2.9"}, &corev1.ObjectReference{Namespace: "shop", Name: "share"}
+	b.ok(b.Create(b.Context(), share))
+	for claim, port := range map[string]int32{"claim-pvc-1": 2049, "share": 80} {
+		b.ok(b.Create(b.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: claim}, Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Ports: []corev1.ContainerPort{{ContainerPort: port}}}},
+			Volumes:    []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}},
+		}}))
+	}
+	for _, disks := range []v1alpha1.ZFSDisks{v1alpha1.ZFSRetained, ""} {
+		if b.edit(func(p *v1alpha1.ZFSPool) { p.Spec.Disks = disks }); b.read().Volumes[0].Local {
+			t.Errorf("with disks %q, the exported volume is Local", disks)
 		}
 	}
 }

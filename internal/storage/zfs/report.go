@@ -71,7 +71,8 @@ func (d *Driver) addPool(report *storage.Report, p *pool, cloud keptDisks) {
 		member.DisksReleased = p.released() && (member.DisksReleased || !member.NeedsHandover)
 		member.NeedsHandover, member.HandoverWait, member.Refusal = true, cmp.Or(member.HandoverWait, p.handoverWait()), cmp.Or(member.Refusal, statusBlocker, handoverBlocker)
 		report.Volumes = append(report.Volumes, storage.Volume{
-			Name: "ZFSPool " + p.Name, Want: 1, Local: true, Copies: []storage.Copy{{Node: p.nodeName, Healthy: p.importedOn(p.nodeName), Fate: storage.Kept}},
+			Name: "ZFSPool " + p.Name, Want: 1, Copies: []storage.Copy{{Node: p.nodeName, Healthy: p.importedOn(p.nodeName), Fate: storage.Kept}},
+			Local: !slices.ContainsFunc(p.volumes, func(v volume) bool { return v.exported }),
 		})
 		report.Findings = append(report.Findings, p.warnings()...)
 	case hasVolumes:
@@ -126,7 +127,7 @@ func (p *pool) strandedVolumes() []storage.Volume {
 	copies := []storage.Copy{{Node: p.nodeName, Healthy: true, Fate: storage.Stranded}}
 	var volumes []storage.Volume
 	for _, v := range p.volumes {
-		stranded := storage.Volume{Name: "volume " + v.pv.Name + where, Want: 1, Quorum: 1, Local: true, Size: v.pv.Spec.Capacity.Storage().Value(), Copies: copies}
+		stranded := storage.Volume{Name: "volume " + v.pv.Name + where, Want: 1, Quorum: 1, Local: !v.exported, Size: v.pv.Spec.Capacity.Storage().Value(), Copies: copies}
 		if claim := v.pv.Spec.ClaimRef; claim != nil && v.pv.Status.Phase != corev1.VolumeReleased {
 			stranded.PVC = types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
 			stranded.Name = "volume " + stranded.PVC.String() + where

@@ -17,6 +17,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
+	"github.com/replank/replank/internal/storage/local"
 	"github.com/replank/replank/internal/storage/zfs/localpv"
 )
 
@@ -75,6 +76,8 @@ type pool struct {
 type volume struct {
 	localpv.Volume
 	pv *corev1.PersistentVolume
+	// exported means that a pod serves the volume to pods on other nodes.
+	exported bool
 }
 
 // A cluster holds the pools, the Nodes and the ZFS LocalPV volumes at one moment.
@@ -97,10 +100,14 @@ func (d *Driver) load(ctx context.Context) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	exported, err := local.Exported(ctx, d.api, pvs)
+	if err != nil {
+		return nil, err
+	}
 	c := &cluster{nodes: nodes}
 	for i := range pvs {
 		if v, ours := localpv.Of(&pvs[i]); ours {
-			c.volumes = append(c.volumes, volume{v, &pvs[i]})
+			c.volumes = append(c.volumes, volume{v, &pvs[i], exported[pvs[i].Name]})
 		}
 	}
 	index := newVolumeIndex(c.volumes)
