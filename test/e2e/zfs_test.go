@@ -16,14 +16,14 @@ import (
 )
 
 // newZFSRig has a pool on each of its nodes, each in a zone of its own.
-func newZFSRig(t *testing.T, nodes string) rig {
+func newZFSRig(t *testing.T, nodes string, flags ...string) rig {
 	t.Helper()
 	if err := host.Check(); err != nil {
 		prereq.Missing(t, "a ZFS for tests", err.Error())
 	}
 	// The sandbox looks for it beside itself.
 	harness.Binary(t, "replank")
-	return newRig(t, "--storage", "zfs", "--nodes", nodes, "--zones", nodes, "--apps", "0")
+	return newRig(t, append([]string{"--storage", "zfs", "--nodes", nodes, "--zones", nodes, "--apps", "0"}, flags...)...)
 }
 
 func (r rig) zfsField(t *testing.T, path string) string {

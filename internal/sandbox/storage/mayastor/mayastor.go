@@ -132,9 +132,11 @@ func (m *model) saveEndpoints(ctx context.Context) error {
 	return nil
 }
 
-// Owns implements storage.Model. The REST API's pod is a workload like any other.
+// Owns implements storage.Model. The REST API's pod is a workload like any other, unless it is tied to one
+// node. No drain could move it then.
 func (*model) Owns(pod *corev1.Pod) bool {
-	return pod.Namespace == namespace && (pod.Labels["app"] == "io-engine" || pod.Labels["app"] == "csi-controller" || bundled(pod))
+	tied := pod.Labels["app"] == "api-rest" && pod.Spec.NodeSelector[corev1.LabelHostname] != ""
+	return pod.Namespace == namespace && (tied || pod.Labels["app"] == "io-engine" || pod.Labels["app"] == "csi-controller" || bundled(pod))
 }
 
 // Faults implements storage.Model.
