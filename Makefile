@@ -32,7 +32,7 @@ CEPH_ROLLS := 3
 # Sandboxes mostly wait, and are meant to load each other.
 AT_ONCE := 5
 
-.PHONY: help build dist generate check-generated lint fast test test-programs test-real e2e soak repeat fuzz bench demo demo-ceph
+.PHONY: help build dist generate check-generated lint fast test test-programs test-real e2e soak repeat fuzz bench demo demo-reboot demo-ceph
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,6 +45,9 @@ dist: ## Build the release archives into dist/; PLATFORMS and VERSION are option
 
 demo: build ## Roll a practice cluster: IBM Cloud, Longhorn, 9 nodes
 	@bash hack/demo.sh
+
+demo-reboot: build ## Reboot a practice cluster in place: no cloud, Longhorn, 6 nodes
+	@bash hack/demo-reboot.sh
 
 demo-ceph: build ## Roll a practice cluster that runs real Ceph
 	@bash hack/demo-ceph.sh
