@@ -16,6 +16,15 @@ import (
 // Healthy says what the cloud, Kubernetes or storage finds wrong with a new machine of the
 // pool, if anything. memberships are the storage systems that the old machine was in.
 func (e *Env) Healthy(id string, memberships []v1alpha1.StorageStatus) *wait.Wait {
+	fault := e.unhealthy(id, memberships)
+	// A hold or an in-place roll may take a new node before it becomes a successor.
+	if node := e.Capacity.Row(id).Node; fault != nil && !fault.Fatal && node != nil && e.Safety.ClaimOn(node.Name).InPlace() {
+		return fault.Behind(e.Safety.ClaimOn(node.Name).Wait(node.Name))
+	}
+	return fault
+}
+
+func (e *Env) unhealthy(id string, memberships []v1alpha1.StorageStatus) *wait.Wait {
 	const lookAtIt = "Look at the machine in the cloud's console. Should the step fail, resuming replaces it."
 	row := e.Capacity.Row(id)
 	switch m, node := row.Machine, row.Node; {

@@ -74,6 +74,9 @@ func (l *Locks) TakeClaim(node string, claim Claim) {
 // ClaimOn returns the claim on a node. Its Roll is nil if there is none.
 func (l *Locks) ClaimOn(node string) Claim { return l.claims[node] }
 
+// ClaimOn is Locks.ClaimOn, for the locks that the Checker counts.
+func (c *Checker) ClaimOn(node string) Claim { return c.locks.ClaimOn(node) }
+
 // ClaimedByOther returns the claim on a node, and whether it keeps a roll from working on that node.
 func (l *Locks) ClaimedByOther(node string, roll *v1alpha1.NodeRoll) (Claim, bool) {
 	claim := l.claims[node]
