@@ -10,6 +10,7 @@ import (
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
 )
 
@@ -131,7 +132,14 @@ func (c *Checker) labelledAs(pool *snapshot.Pool) []*snapshot.Node {
 // MayForget says whether a machine that the cloud does not list may be taken to be
 // gone, so that its Node is deleted and storage forgets it. node may be nil.
 func (c *Checker) MayForget(node *snapshot.Node) *wait.Wait {
-	if node == nil || !node.Ready {
+	if node == nil {
+		return nil
+	}
+	if !node.Ready {
+		// A node that is stopped in place is NotReady whether or not its machine is gone.
+		if claim := c.locks.ClaimOn(node.Name); claim.InPlace() && !state.Undoable(claim.Phase) {
+			return claim.Wait(node.Name)
+		}
 		return nil
 	}
 	return wait.For(reason.NodeStillReady, "the cloud does not list the machine of node %s, but the node is Ready", node.Name).
