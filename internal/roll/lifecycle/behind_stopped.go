@@ -32,8 +32,13 @@ func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait
 			ours := slices.Contains(r.status().Workloads, name) || slices.ContainsFunc(r.pods(), func(pod *snapshot.Pod) bool { return pod.Workload == w })
 			return ours && slices.ContainsFunc(r.env.Cluster.UnreadyPods(w), func(pod *snapshot.Pod) bool { return pod.Unschedulable != "" })
 		}
+		// A pod that tolerates every taint may have gone to that node.
+		stoppedWithIt := func(name string) bool {
+			return slices.ContainsFunc(r.env.Cluster.UnreadyPods(snapshot.ParseWorkload(name)), func(pod *snapshot.Pod) bool { return pod.Node == node })
+		}
+		lacksPods := forPods && state.HandedOver(claim.Phase) && (slices.ContainsFunc(theirs.Workloads, pending) || slices.ContainsFunc(r.status().Workloads, stoppedWithIt))
 		// A node of the same failure domain shares no volume with this one, so it explains no missing copy.
-		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || (forPods && state.HandedOver(claim.Phase) && slices.ContainsFunc(theirs.Workloads, pending))) {
+		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || lacksPods) {
 			return w.Behind(claim.Wait(node))
 		}
 	}
