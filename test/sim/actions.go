@@ -36,7 +36,7 @@ func (e *actionRun) run(suspend func(struct{}) bool) {
 	e.suspend = suspend
 	effects := noderoll.Effects{
 		Cluster: kubeClient{e}, Provider: cloudClient{actionRun: e}, Driver: e.driver, Checks: checkClient{actionRun: e},
-		Now: func() time.Time { return e.w.now },
+		Tasks: taskClient{e}, Now: func() time.Time { return e.w.now },
 	}
 	result := effects.Run(context.Background(), e.act)
 	e.p.actionRuns = slices.DeleteFunc(e.p.actionRuns, func(other *actionRun) bool { return other == e })

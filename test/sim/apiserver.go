@@ -40,13 +40,22 @@ type roll struct {
 	named, canaries []*machine
 	waits           []pastWait
 	consents        []*consent
+
+	// These are set only for a hold or an in-place roll. asked are the machines that it asked for
+	// when it was made, and bootsBefore how often each had booted then. selected are those that
+	// its limits counted when it started.
+	asked, selected []*machine
+	bootsBefore     map[*machine]int
+	stops           []*stop
+	runner          *runner
 }
 
 func (r *roll) finished() bool { return r.object.Status.Phase.Finished() }
 
 func (r *roll) replacementOf(m *machine) *v1alpha1.NodeReplacement {
 	for _, rep := range r.replacements {
-		if rep.Spec.Machine == m.id {
+		// In place, a name means the machine that had it when the work began.
+		if rep.Spec.Machine == r.idOf(m) && (r.stopOf(rep) == nil || r.stopOf(rep).machine == m) {
 			return rep
 		}
 	}
@@ -159,6 +168,9 @@ func (w *world) updateRoll(r *roll, request noderoll.Request) client.Object {
 		next.Status = *request.Object.(*v1alpha1.NodeRoll).Status.DeepCopy()
 		if rollMoved(old.Status, next.Status) {
 			r.movedAt = w.now
+		}
+		if r.policy != nil && blockedByRejection(&old.Status) {
+			r.policy.blockedUntil = w.now
 		}
 		w.logRoll(old, &next)
 		w.judgeRoll(r, old)

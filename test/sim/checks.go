@@ -123,10 +123,10 @@ func (c checkClient) Check(ctx context.Context, check v1alpha1.Check, subject ex
 }
 
 // dropCheck removes a permanently failing check from the policy, if the check is right to
-// block an abort because the node has workloads to move.
+// block an abort because the node has workloads to move, or because the abort is a hold's release.
 func (w *world) dropCheck(r *roll, f *v1alpha1.Failure) bool {
 	busy := func(rep *v1alpha1.NodeReplacement) bool {
-		return rep.Status.Failure == f && rep.Status.Phase == v1alpha1.Copying && w.hasWorkloads(w.machine(rep.Spec.Machine))
+		return rep.Status.Failure == f && (r.object.IsHold() || (rep.Status.Phase == v1alpha1.Copying && w.hasWorkloads(w.machine(rep.Spec.Machine))))
 	}
 	if f.Reason != "CheckFailing" || !w.brokers.broken || !slices.ContainsFunc(r.replacements, busy) {
 		return false
@@ -149,7 +149,7 @@ func (w *world) judgeCheckPassed(r *roll, m *machine, decided time.Time) {
 		// then.
 		oldest *= 2
 	}
-	if age := decided.Sub(b.passedAt[m.id]); age > oldest && !w.passesForDead(m, decided) {
+	if age := decided.Sub(b.passedAt[r.idOf(m)]); age > oldest && !w.passesForDead(m, decided) {
 		w.violate(UnknownMeansWait, "the drain of %s began with no yes of the check from the last %s", m, oldest)
 	}
 }
@@ -161,7 +161,7 @@ func (w *world) judgeLock(p *pod) {
 	if b == nil || p.app != b.app || !p.ready {
 		return
 	}
-	if b.drained != nil && b.drained != p.host && !w.allBrokersReady() && p.host.pool.roll.abortedAt.IsZero() && !w.passesForDead(p.host, w.decidedAt) {
+	if b.drained != nil && b.drained != p.host && !w.allBrokersReady() && p.host.roll().abortedAt.IsZero() && !w.passesForDead(p.host, w.decidedAt) {
 		w.violate(BudgetsHold, "a broker was evicted from %s before those of %s were back", p.host, b.drained)
 	}
 	b.drained = p.host

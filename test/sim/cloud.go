@@ -110,6 +110,12 @@ type machine struct {
 
 	// up means that it is powered and on the network.
 	up bool
+	power
+	// stop is the last work on it by a hold or an in-place roll.
+	stop *stop
+	// takenBy is the roll that last decided to take it out of service, at takenAt.
+	takenBy *roll
+	takenAt time.Time
 	// name is the node name. It is kept while node is nil, which means that no Node object
 	// exists.
 	name string
@@ -134,8 +140,9 @@ type machine struct {
 	// notReadyAt is when the Node last stopped being Ready. withdrawnAt is when something
 	// other than replank last made it unschedulable.
 	notReadyAt, withdrawnAt time.Time
-	// harmedAt is when something other than replank first took it out of service.
-	harmedAt time.Time
+	// harmedAt is when something other than replank first took it out of service, and struckAt
+	// when a fault last hit it.
+	harmedAt, struckAt time.Time
 	// deadUntil is the last time at which the machine counted as dead. restartedAt is the last
 	// time at which the cloud listed it as not running.
 	deadUntil, restartedAt time.Time
@@ -145,13 +152,17 @@ func (m *machine) String() string     { return m.id + "/" + cmp.Or(m.name, "-") 
 func (m *machine) providerID() string { return "sim://" + m.id }
 func (m *machine) live() bool         { return m.state != provider.Deleting }
 
+// machine returns the machine with an id. An in-place roll has the names of Nodes for ids.
 func (w *world) machine(id string) *machine {
 	for _, m := range w.machines {
 		if m.id == id {
 			return m
 		}
 	}
-	return nil
+	if id == "" {
+		return nil
+	}
+	return w.machineCalled(id)
 }
 
 func (w *world) pool(name string) *pool {

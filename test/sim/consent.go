@@ -37,7 +37,7 @@ const (
 // with no suffix or with one of the given endings.
 func (r *roll) shown(s *system, v *volume, m *machine, endings ...string) bool {
 	return slices.ContainsFunc(r.object.Status.AcceptedLosses, func(accepted v1alpha1.AcceptedLoss) bool {
-		return accepted.Machine == m.id && slices.ContainsFunc(accepted.Losses, func(loss string) bool {
+		return accepted.Machine == r.idOf(m) && slices.ContainsFunc(accepted.Losses, func(loss string) bool {
 			ending, named := strings.CutPrefix(loss, s.name+": "+v.name)
 			return named && (ending == "" || slices.Contains(endings, ending))
 		})
@@ -119,8 +119,8 @@ func (w *world) movable(s *system, v *volume, from *machine) bool {
 	others := *v
 	others.replicas = filter(v.replicas, func(r *replica) bool { return r.host != from })
 	stays := func(m *machine) bool {
-		r := m.pool.roll
-		return m != from && w.accepts(s, m) && (r == nil || r.replacementOf(m) == nil || r.replacementOf(m).Status.Phase == v1alpha1.Pending)
+		r := m.roll()
+		return m != from && w.accepts(s, m) && (r == nil || r.keepsDisks() || r.replacementOf(m) == nil || r.replacementOf(m).Status.Phase == v1alpha1.Pending)
 	}
 	return count(others.replicas, func(r *replica) bool { return stays(r.host) }) >= v.want ||
 		slices.ContainsFunc(w.machines, func(m *machine) bool { return stays(m) && w.fits(s, &others, m) })
@@ -129,20 +129,21 @@ func (w *world) movable(s *system, v *volume, from *machine) bool {
 // givenUp reports whether a consent covers a volume's copy on a machine. The consent must name
 // the volume, and the copy must have been impossible to move.
 func (w *world) givenUp(s *system, v *volume, m *machine, endings ...string) bool {
-	c := m.pool.roll.consentFor(m)
+	c := m.roll().consentFor(m)
 	if c == nil {
 		return false
 	}
 	if w.refusalAccepted(s, m) {
 		return true
 	}
-	return m.pool.roll.shown(s, v, m, endings...) && (!w.movable(s, v, m) || c.stuckAt[v].After(s.horizon(w.decidedAt)))
+	return m.roll().shown(s, v, m, endings...) && (!w.movable(s, v, m) || c.stuckAt[v].After(s.horizon(w.decidedAt)))
 }
 
 // refusalAccepted reports whether a user was shown the system's refusal to assess a machine,
 // and accepted the loss anyway.
 func (w *world) refusalAccepted(s *system, m *machine) bool {
-	return m.pool.roll.consentFor(m) != nil && slices.ContainsFunc(m.pool.roll.object.Status.AcceptedLosses, func(accepted v1alpha1.AcceptedLoss) bool {
-		return accepted.Machine == m.id && slices.Contains(accepted.Losses, s.name+": "+refusalMessage)
+	r := m.roll()
+	return r.consentFor(m) != nil && slices.ContainsFunc(r.object.Status.AcceptedLosses, func(accepted v1alpha1.AcceptedLoss) bool {
+		return accepted.Machine == r.idOf(m) && slices.Contains(accepted.Losses, s.name+": "+refusalMessage)
 	})
 }

@@ -36,8 +36,12 @@ func (w *world) draw() {
 		w.drawEtcd(pick(w, w.pools...))
 	}
 	w.drawStorage()
+	alone := w.maintains && w.chance(0.55)
+	if w.maintains {
+		w.drawInPlaceShapes(alone)
+	}
 	w.drawApps()
-	migrates := w.chance(0.2)
+	migrates := !alone && w.chance(0.2)
 	if migrates {
 		w.drawDestination(w.pools[0])
 	}
@@ -54,6 +58,19 @@ func (w *world) draw() {
 	w.drawStorm()
 	w.logWorld()
 	switch {
+	case alone:
+		w.drawInPlaceRolls(nil)
+	case w.maintains:
+		w.drawInPlaceRolls(new(w.drawReplacing(migrates)))
+	default:
+		w.createRoll(w.drawReplacing(migrates))
+	}
+	w.elect()
+}
+
+// drawReplacing draws a roll that changes machines: a migration, a shrink or a rolling replacement.
+func (w *world) drawReplacing(migrates bool) v1alpha1.NodeRollSpec {
+	switch {
 	case migrates:
 		spec := w.drawSpec(w.pools[:1])
 		spec.Targets, spec.Policy.MaxSurge, spec.Policy.MaxUnavailable = v1alpha1.Targets{}, nil, nil
@@ -61,15 +78,13 @@ func (w *world) draw() {
 		if w.chance(0.08) {
 			w.drawOmission(w.pools[0])
 		}
-		w.createRoll(spec)
+		return spec
 	case w.chance(0.015):
-		w.createRoll(w.drawMismatch(w.pools[0]))
+		return w.drawMismatch(w.pools[0])
 	case w.chance(0.12):
-		w.createRoll(w.drawShrink(w.pools[0]))
-	default:
-		w.createRoll(w.drawSpec(pick(w, w.pools[:1], w.pools)))
+		return w.drawShrink(w.pools[0])
 	}
-	w.elect()
+	return w.drawSpec(pick(w, w.pools[:1], w.pools))
 }
 
 // drawPrelude has a fault strike just before the roll is made, or some minutes before.

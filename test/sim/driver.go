@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,7 +26,7 @@ func (w *world) copiesOf(s *system) copies {
 		}
 	}
 	for _, v := range s.volumes {
-		out := storage.Volume{Name: v.name, Want: v.want, Quorum: v.quorum, Size: 1, OnePerDomain: v.onePerDomain}
+		out := storage.Volume{Name: v.name, Want: v.want, Quorum: v.quorum, Size: 1, OnePerDomain: v.onePerDomain, Unused: v.unused}
 		for _, r := range v.replicas {
 			reported := storage.Copy{Healthy: w.online(s, r), Fate: v.fate}
 			if r.host != nil {
@@ -45,6 +46,11 @@ func (s *system) moves() bool {
 	return slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.fate == storage.Moved })
 }
 
+// rebuilds reports whether the system replaces copies that stay away.
+func (s *system) rebuilds() bool {
+	return slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.fate == storage.Moved || v.fate == storage.Rebuilt })
+}
+
 // report models Driver.Read at the moment that the system answers. A driver's own marks are
 // stored in the API server, so they are never stale.
 func (w *world) report(s *system, stopping []string) storage.Report {
@@ -59,12 +65,18 @@ func (w *world) report(s *system, stopping []string) storage.Report {
 	}
 	c := s.history.asOf(w.now.Add(-w.between(0, s.lag.Seconds())))
 	report := storage.Report{Members: make(map[string]storage.Member, len(s.members)), Volumes: c.volumes, ReactionTime: rebuildAfter + time.Minute}
-	report.Pods = []storage.PodSelector{{Namespace: s.daemon.namespace}}
+	if report.NoticeTime, report.ControlPlane = s.lag+propagation, s.controlPlane; !s.controlPlane {
+		report.Pods = []storage.PodSelector{{Namespace: s.daemon.namespace}}
+	}
 	for _, m := range s.members {
 		host := w.nodeNamed(m.name)
 		out := storage.Member{
 			Domain: m.domain, Ready: slices.Contains(c.serving, m.name), Accepts: host != nil && w.accepts(s, host), Free: 100,
-			SuccessorMustJoin: true, WorkLeft: c.left[m.name], Evacuating: m.mark != "" || !s.moves(), MarkedMachine: m.mark,
+			SuccessorMustJoin: true, WorkLeft: c.left[m.name], Evacuating: m.mark != "" || !s.moves(), MarkedMachine: cmp.Or(m.mark, m.heldOff),
+			NeedsHoldOff: m.heldOff == "" && s.rebuilds(),
+		}
+		if s.quorumUnknown {
+			out.QuorumUnknown = "nothing reports on its members"
 		}
 		if s.forbidsSurge {
 			out.ForbidsSurge = "a new node would take a disk of its own"
@@ -105,8 +117,18 @@ func (d driver) Evacuate(ctx context.Context, node storage.Node) error {
 	return d.write(ctx, node, d.w.release, func(m *member) { m.mark = node.Machine })
 }
 
+func (d driver) HoldOff(ctx context.Context, node storage.Node) error {
+	return d.write(ctx, node, func(*system, storage.Node) {}, func(m *member) {
+		d.w.seen["hold off"]++
+		m.heldOff = node.Machine
+	})
+}
+
 func (d driver) Restore(ctx context.Context, node storage.Node) error {
 	return d.write(ctx, node, d.w.giveBack, func(m *member) {
+		if m.heldOff == node.Machine {
+			m.heldOff = ""
+		}
 		if m.mark == node.Machine {
 			m.mark = ""
 		}
@@ -116,7 +138,10 @@ func (d driver) Restore(ctx context.Context, node storage.Node) error {
 func (d driver) Forget(ctx context.Context, node storage.Node) error {
 	return d.write(ctx, node, d.w.deliver, func(m *member) {
 		old := d.w.machine(node.Machine)
-		if old.live() {
+		if s := old.stop; s.active() && s.roll.removes() && !s.heldAt.IsZero() {
+			// The holder of a node that was emptied may keep its machine, and delete only its Node.
+			old = s.first
+		} else if old.live() {
 			d.w.violate(ExactMachine, "%s was told to forget %s, which is not gone", d.s.name, old)
 		}
 		if !node.Reused && d.w.serves(d.s, d.w.nodeNamed(m.name)) {

@@ -36,6 +36,9 @@ const (
 	etcdUntraced       excuse = "control plane without Nodes"
 	limitFollowsSize   excuse = "limit left at the owner's size"
 	extraSuccessor     excuse = "target removed after its successor came"
+	proofCameEarly     excuse = "proof came from elsewhere"
+	nodeReplacedUnseen excuse = "Node registered anew during its stop"
+	podLeftNoTrace     excuse = "pod deleted before it was seen"
 	haltAfterFault     excuse = "halt explained by a fault"
 )
 
@@ -43,7 +46,8 @@ func excuses() []excuse {
 	return []excuse{
 		copyHarmedUnseen, copyArrivedUnseen, nodeHarmedUnseen, returnedUnseen, joinedUnseen, madeUnseen, complaintUnseen, askedUnseen,
 		podArrivedUnseen, harmlessPodReturns, workloadHarmed, emptyMachine, spareTakenBack, undetectable,
-		etcdUntraced, sizeInDoubt, limitFollowsSize, extraSuccessor, haltAfterFault,
+		etcdUntraced, sizeInDoubt, limitFollowsSize, extraSuccessor, proofCameEarly, nodeReplacedUnseen,
+		podLeftNoTrace, haltAfterFault,
 	}
 }
 

@@ -49,7 +49,7 @@ func (w *world) undeclaredDriver() bool {
 // machines that the roll would delete. An abort deletes only machines that the roll added.
 func (w *world) declareRemote(r *roll, f *v1alpha1.Failure) bool {
 	inPools := func(v *volume) bool {
-		return !v.lost && slices.Contains(r.object.Spec.AllPools(), v.replicas[0].host.pool.name)
+		return !v.lost && (r.inPlace() || slices.Contains(r.object.Spec.AllPools(), v.replicas[0].host.pool.name))
 	}
 	if f.Reason != "UnknownStorage" || len(r.object.Spec.Policy.RemoteStorage) > 0 ||
 		(r.abortedAt.IsZero() && slices.ContainsFunc(w.systems, func(s *system) bool { return s.foreign && slices.ContainsFunc(s.volumes, inPools) })) {

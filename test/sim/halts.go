@@ -48,6 +48,14 @@ func causesOf(reason v1alpha1.Reason) []string {
 		return []string{nodeOutOfService, machineAdded, "pods refused"}
 	case "CheckFailing":
 		return []string{nodeOutOfService, "check fails", "pods refused"}
+	case "ActionFailed":
+		return []string{string(actionFails), string(runnerKilled), string(slowImage), taskDeleted, nodeOutOfService}
+	case "ActionRunning":
+		return []string{string(actionHangs), string(slowImage), nodeOutOfService}
+	case "AwaitingProof":
+		return []string{nodeOutOfService}
+	case "NodeAway", "RemovingPod":
+		return []string{nodeOutOfService}
 	case "Unavailability", "PodsTerminating", "VolumeAttached", "NodeNotReady", "Outage":
 		return []string{nodeOutOfService, "stock-out"}
 	}
@@ -98,6 +106,9 @@ func (r *roll) causesFor(f *v1alpha1.Failure) (causes []string) {
 // explained reports whether transient faults account for a failure. Either a fault that causes
 // this failure occurred during the step, or delays took half of the step's time.
 func (w *world) explained(r *roll, f *v1alpha1.Failure) bool {
+	if f.Reason == "AwaitingProof" && slices.ContainsFunc(r.stops, func(s *stop) bool { return s.spoiled && s.replacement().Status.Failure == f }) {
+		return true
+	}
 	// While its writes are rejected, no step of a roll can move.
 	start, causes := f.At.Add(-stepTimeout), append(r.causesFor(f), writeRejected)
 	var delayed time.Duration
@@ -140,7 +151,7 @@ func (w *world) mustAbort(r *roll, f *v1alpha1.Failure) bool {
 }
 
 func (w *world) lostPool(r *roll) bool {
-	return slices.ContainsFunc(r.object.Spec.AllPools(), func(name string) bool { return w.pool(name).deletedByOthers })
+	return !r.inPlace() && slices.ContainsFunc(r.object.Spec.AllPools(), func(name string) bool { return w.pool(name).deletedByOthers })
 }
 
 // answerLastingHalt handles a halt that no transient fault explains. It repairs machines only
@@ -152,7 +163,7 @@ func (w *world) answerLastingHalt(r *roll, f *v1alpha1.Failure) {
 	switch {
 	case w.person.resumes > maxResumes:
 		w.violate(Finishes, "%s halts however often it is resumed: %s", r.object.Name, r.describe())
-	case f.Reason == "DeletedByOthers", f.Reason == "SuccessorMissing":
+	case f.Reason == "DeletedByOthers", f.Reason == "SuccessorMissing", w.roomAddedSince(r, f):
 		w.resume(r)
 	case w.damaged() && slices.Contains(r.causesFor(f), nodeOutOfService):
 		if repeated || w.person.resumes > maxResumes/3 {
@@ -160,6 +171,8 @@ func (w *world) answerLastingHalt(r *roll, f *v1alpha1.Failure) {
 		}
 		w.resume(r)
 	case w.acceptLoss(r, f), w.declareRemote(r, f):
+	case r.inPlace():
+		w.answerInPlaceHalt(r, f)
 	case w.timedOutOnWrongZones(r, f), w.madeTooEarly(r, f):
 		w.resume(r)
 	case w.raiseSurge(r), w.keepLastCopy(r, f), w.keepSurplus(r, f), w.growDestination(r, f), w.addNode(r, f), w.addHost(r, f):
@@ -169,4 +182,11 @@ func (w *world) answerLastingHalt(r *roll, f *v1alpha1.Failure) {
 	default:
 		w.violate(Finishes, "%s halts with %s, and no fault explains that: %s", r.object.Name, f.Reason, r.describe())
 	}
+}
+
+// roomAddedSince reports whether a roll halted for a lack of room that the person has since
+// remedied for another roll.
+func (w *world) roomAddedSince(r *roll, f *v1alpha1.Failure) bool {
+	return slices.Contains(r.causesFor(f), machineAdded) &&
+		slices.ContainsFunc(w.storm.faults, func(past fault) bool { return past.kind == machineAdded && past.from.After(f.At.Time) })
 }

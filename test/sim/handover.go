@@ -35,7 +35,7 @@ func (w *world) handoverReport(s *system) storage.Report {
 	report := storage.Report{Members: map[string]storage.Member{}}
 	for _, v := range s.volumes {
 		r := v.replicas[0]
-		member := storage.Member{Domain: r.zone, Ready: w.online(s, r), Evacuating: true, NeedsHandover: true, HandoverWait: "the disks of " + v.name + " are being moved"}
+		member := storage.Member{Domain: r.zone, Ready: w.online(s, r), Evacuating: true, NeedsHandover: true, HandoverWait: "the disks of " + v.name + " are being moved", RefusesOnlyRemoval: true}
 		if h := v.handover; h != nil {
 			member.MarkedMachine, member.DisksReleased = h.from.id, r.exported && !h.returning
 		} else if !r.host.ready() {
@@ -43,7 +43,7 @@ func (w *world) handoverReport(s *system) storage.Report {
 		}
 		report.Members[r.host.name] = member
 		report.Volumes = append(report.Volumes, storage.Volume{
-			Name: v.name, Want: 1, Copies: []storage.Copy{{Node: r.host.name, Healthy: w.online(s, r), Fate: storage.Kept}},
+			Name: v.name, Want: 1, Local: true, Copies: []storage.Copy{{Node: r.host.name, Healthy: w.online(s, r), Fate: storage.Kept}},
 		})
 	}
 	return report

@@ -19,7 +19,7 @@ func (w *world) victim() *machine {
 // copies and pods are affected.
 func (w *world) harm(m *machine, until time.Time) {
 	w.noteFault(nodeOutOfService, until)
-	m.harmedAt = cmp.Or(m.harmedAt, w.now)
+	m.harmedAt, m.struckAt = cmp.Or(m.harmedAt, w.now), w.now
 	for _, s := range w.systems {
 		for _, v := range s.volumes {
 			if r := v.on(m); r != nil && w.online(s, r) {
@@ -54,7 +54,7 @@ func (w *world) blip() {
 		w.faultf("the kubelet of %s is silent for %s", m, d)
 		w.noteFault(nodeOutOfService, w.now.Add(d))
 		w.harmPods(m)
-		m.kubeletSilent = true
+		m.kubeletSilent, m.struckAt = true, w.now
 		w.syncReady(m)
 		w.after(d, func() {
 			m.kubeletSilent = false
@@ -107,14 +107,16 @@ func (w *world) mayReturn(m *machine) {
 }
 
 func (w *world) revive(m *machine) {
-	if !m.live() || m.state == provider.Provisioning || (m.up && m.node != nil) {
+	if !m.live() || m.state == provider.Provisioning || m.booting || (m.up && m.node != nil) {
 		return
 	}
 	w.logf("person   brings %s back", m)
 	if w.dead(m) && m.node != nil {
 		w.seen[drawn(deadNodeReturns)]++
 	}
-	w.noteReturn(m)
+	if w.noteReturn(m); m.off {
+		w.boot(m)
+	}
 	m.state, m.up, m.stopped = provider.Running, true, false
 	w.noteRepaired(m)
 	w.changed(m.pool)

@@ -14,7 +14,7 @@ import (
 // requireReplacement returns a machine's started NodeReplacement, which must be stored before
 // any effect on the machine. It records a breach if there is none.
 func (w *world) requireReplacement(m *machine, effect string) *v1alpha1.NodeReplacement {
-	if r := m.pool.roll; r != nil && r.replacementOf(m) != nil && r.replacementOf(m).Status.Phase != v1alpha1.Pending {
+	if r := m.roll(); r != nil && r.replacementOf(m) != nil && r.replacementOf(m).Status.Phase != v1alpha1.Pending {
 		return r.replacementOf(m)
 	}
 	w.violate(Resumable, "%s was %s with no intent stored", m, effect)
@@ -90,6 +90,9 @@ func (w *world) judgeMark(m *machine, mark func()) {
 	if m.cordonedByPerson && !m.node.Spec.Unschedulable {
 		w.violate(NoResidue, "somebody else's cordon was taken off %s", m)
 	}
+	if cordoned && m.stop.handedOver() && m.node.UID == m.stop.nodeUID && !m.node.Spec.Unschedulable {
+		w.violate(ExactMachine, "%s was uncordoned while it was in the hands of %s", m, m.stop.roll.object.Name)
+	}
 	// Cordoning a node that is only briefly NotReady counts too, since the node will recover.
 	if !cordoned && m.node.Spec.Unschedulable && !w.dead(m) {
 		w.judgeUnavailability(m)
@@ -97,7 +100,7 @@ func (w *world) judgeMark(m *machine, mark func()) {
 }
 
 func (w *world) judgeUnavailability(m *machine) {
-	if r := m.pool.roll; r != nil && r.object.Status.Migration != nil {
+	if r := m.pool.roll; r != nil && r.object.Status.Migration != nil && !(m.stop.active() && draining(m.stop.replacement())) {
 		w.judgeMigrationCordon(m)
 		return
 	}
@@ -111,6 +114,10 @@ func (w *world) judgeUnavailability(m *machine) {
 		if step.Phase == v1alpha1.Draining {
 			decided = step.At.Time
 		}
+	}
+	if r := m.roll(); r.inPlace() {
+		w.judgeInPlaceLimit(r, m, decided)
+		return
 	}
 	p, limit := m.pool, 0
 	if n := p.roll.object.Spec.Policy.MaxUnavailable; n != nil {
@@ -130,7 +137,7 @@ func (w *world) judgeUnavailability(m *machine) {
 			// A node that was out of service before the roll does not block a replacement with
 			// surge.
 			available++
-		case w.seemedAvailable(other, decided):
+		case w.seemedAvailable(other, decided), other.takenSince(p.roll, decided):
 			unseen++
 		case w.excused(spareTakenBack, w.takenBackSince(other, decided)):
 			available++
@@ -147,7 +154,7 @@ func (w *world) judgeUnavailability(m *machine) {
 // workload.
 func (w *world) unusedSpare(m *machine) bool {
 	r := m.pool.roll
-	return r.replacementOf(m).Spec.Surplus && r.object.Spec.Shrink == nil && !w.hasWorkloads(m)
+	return r != nil && r.replacementOf(m) != nil && r.replacementOf(m).Spec.Surplus && r.object.Spec.Shrink == nil && !w.hasWorkloads(m)
 }
 
 // takenBackSince reports whether an abort began to drain an unused spare at or after the given
@@ -184,6 +191,9 @@ func (w *world) judgeEviction(p *pod) {
 
 func (w *world) judgeDeletion(m *machine, remove func()) {
 	w.seen["deletion"]++
+	if !w.judgeUnclaimed(m) {
+		return
+	}
 	r := m.pool.roll
 	if r != nil && r.object.Spec.Shrink != nil {
 		w.judgeRemoval(r, m)
@@ -204,6 +214,15 @@ func (w *world) judgeDeletion(m *machine, remove func()) {
 	w.judgeCloudWrite(m.pool, remove)
 }
 
+// judgeUnclaimed reports whether a machine that is being deleted is free of holds and in-place
+// rolls. It records a breach if it is not.
+func (w *world) judgeUnclaimed(m *machine) bool {
+	if m.stop.active() {
+		w.violate(ExactMachine, "%s was deleted while %s had it", m, m.stop.roll.object.Name)
+	}
+	return !m.stop.active()
+}
+
 // judgeLoss checks the guarantees for a machine that is being deleted, and for its pods and
 // data.
 func (w *world) judgeLoss(m *machine) {
@@ -221,7 +240,7 @@ func (w *world) judgeLoss(m *machine) {
 		w.violate(OneDomain, "%s was deleted, and is a member of etcd", m)
 	}
 	m.joinedTooLate = m.joinedAt.After(w.watchHorizon(nodeKind, w.decidedAt))
-	w.judgeDrained(m)
+	w.judgeDrained(m, "deleted")
 	for _, s := range w.systems {
 		w.judgeCopies(s, m)
 		w.judgeDisks(s, m)
@@ -229,18 +248,20 @@ func (w *world) judgeLoss(m *machine) {
 	}
 }
 
-func (w *world) judgeDrained(m *machine) {
+func (w *world) judgeDrained(m *machine, how string) {
 	for _, p := range w.pods {
 		switch {
 		case p.host != m || !p.app.workload():
 		case p.app.tolerant && w.excused(podArrivedUnseen, p.placedAt.After(w.decidedAt)):
-		case p.app.protected && !w.consented(m.pool.roll, p.app):
-			w.judgeProtection(p, "deleted with its machine")
+		case p.app.protected && !w.consented(m.roll(), p.app):
+			w.judgeProtection(p, how+" with its machine")
 		case !p.started, w.passesForDead(m, w.decidedAt):
+		case p.terminating && m.roll().keepsDisks() && (!m.ready() || w.excused(returnedUnseen, m.readyAt.After(w.watchHorizon(nodeKind, w.decidedAt)))):
+			// Its eviction was granted, and no kubelet is there to end it.
 		case w.excused(joinedUnseen, m.joinedTooLate):
 		case w.excused(harmlessPodReturns, p.app.tolerant && !p.app.guarded() && p.cameDuringDrain()):
 		default:
-			w.violate(BudgetsHold, "%s was deleted under pod %s", m, p.object.Name)
+			w.violate(BudgetsHold, "%s was %s under pod %s", m, how, p.object.Name)
 		}
 	}
 }

@@ -32,10 +32,13 @@ func (w *world) rightlyBlocked(r *roll, reason v1alpha1.Reason) bool {
 		}
 		return noSurge && w.lacksRoomForCopies()
 	case "PodFitsNowhere":
+		if slices.ContainsFunc(w.machines, func(m *machine) bool { return w.isHome(m) && slices.Contains(r.object.Spec.Pools, m.pool.name) }) {
+			return true
+		}
 		if shrink {
 			return w.mayLeave(r, func(left []*machine) bool { return !slices.ContainsFunc(left, (*machine).available) })
 		}
-		return noSurge && count(w.machines, (*machine).available) == 1
+		return noSurge && count(w.machines, (*machine).available) <= 1
 	case "SurgeForbidden":
 		return !noSurge && !shrink && slices.ContainsFunc(w.systems, func(s *system) bool { return s.forbidsSurge })
 	case "GoalNotApplied":

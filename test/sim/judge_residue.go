@@ -57,7 +57,7 @@ func (w *world) judgeResidue(p *pool) {
 		w.violate(NoResidue, "%s is left making no new machines", p.name)
 	}
 	for _, m := range w.machines {
-		if m.pool != p || p.parked {
+		if m.pool != p || p.parked || w.wantedInPlace(m) {
 			continue
 		}
 		if m.node != nil && !m.byOthers && (!m.live() || m.marked()) && !w.excused(joinedUnseen, m.joinedTooLate) {
@@ -111,5 +111,8 @@ func (w *world) judgeEnd() {
 	}
 	for _, s := range w.systems {
 		w.judgeSurvival(s)
+	}
+	for _, m := range filter(w.machines, (*machine).live) {
+		w.judgeStorageMarks(m)
 	}
 }

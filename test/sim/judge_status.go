@@ -34,20 +34,7 @@ func (r *roll) baselineOf(p *pool) baseline {
 func (w *world) judgeRoll(r *roll, old *v1alpha1.NodeRoll) {
 	status := &r.object.Status
 	if old.Status.StartedAt == nil && status.StartedAt != nil {
-		horizon := w.watchHorizon(nodeKind, status.StartedAt.Time)
-		r.outOfService = filter(w.machines, func(m *machine) bool { return !m.schedulable() || m.readyAt.After(horizon) })
-		// A name means the machine that has it when the roll starts.
-		r.named = filter(w.machines, func(m *machine) bool {
-			names := r.object.Spec.Targets.Nodes
-			return slices.Contains(names, m.id) || (!m.gone && slices.Contains(names, m.name))
-		})
-		for _, name := range r.object.Spec.AllPools() {
-			p := w.pool(name)
-			if p.roll != nil {
-				w.violate(BudgetsHold, "%s started on %s beside %s", r.object.Name, name, p.roll.object.Name)
-			}
-			p.roll, r.before = r, append(r.before, baseline{pool: p, absent: p.absent, image: p.image, settings: maps.Clone(p.settings)})
-		}
+		w.noteStart(r)
 	}
 	for i, s := range status.Pools {
 		w.judgeExplanation(s.Name, s.Wait, s.Failure)
@@ -68,12 +55,38 @@ func (w *world) judgeRoll(r *roll, old *v1alpha1.NodeRoll) {
 	if !r.finished() {
 		return
 	}
-	w.seen["roll "+string(status.Phase)]++
 	w.judgeWorkloads(r)
+	if r.inPlace() {
+		w.judgeInPlaceResult(r)
+		return
+	}
+	w.seen["roll "+string(status.Phase)]++
 	for _, b := range r.before {
 		w.judgeResult(r, b)
 		b.pool.settle()
 		w.relist(b.pool)
+	}
+}
+
+// noteStart records the world as a roll finds it, and gives the roll its pools.
+func (w *world) noteStart(r *roll) {
+	horizon := w.watchHorizon(nodeKind, r.object.Status.StartedAt.Time)
+	r.outOfService = filter(w.machines, func(m *machine) bool { return !m.schedulable() || m.readyAt.After(horizon) })
+	if r.inPlace() {
+		r.selected = filter(w.registered(), func(m *machine) bool { return r.selects(m) && m.joinedAt.Before(horizon) })
+		return
+	}
+	// A name means the machine that has it when the roll starts.
+	r.named = filter(w.machines, func(m *machine) bool {
+		names := r.object.Spec.Targets.Nodes
+		return slices.Contains(names, m.id) || (!m.gone && slices.Contains(names, m.name))
+	})
+	for _, name := range r.object.Spec.AllPools() {
+		p := w.pool(name)
+		if p.roll != nil {
+			w.violate(BudgetsHold, "%s started on %s beside %s", r.object.Name, name, p.roll.object.Name)
+		}
+		p.roll, r.before = r, append(r.before, baseline{pool: p, absent: p.absent, image: p.image, settings: maps.Clone(p.settings)})
 	}
 }
 
@@ -91,6 +104,9 @@ func (w *world) judgeReplacement(r *roll, old, next *v1alpha1.NodeReplacement, d
 	status := &next.Status
 	w.judgeExplanation(next.Spec.Machine, status.Wait, status.Failure)
 	w.noteWait(r, old.Status.Wait, status.Wait)
+	if r.inPlace() {
+		w.judgeStopStatus(r, old, next, decided)
+	}
 	if old.Status.Deletion == nil && status.Deletion != nil {
 		w.noteIntent()
 	}
@@ -118,11 +134,17 @@ func (r *roll) closed(t time.Time) bool {
 
 func (w *world) judgeDrainStart(r *roll, rep *v1alpha1.NodeReplacement, decided time.Time) {
 	m := w.machine(rep.Spec.Machine)
+	if m.schedulable() {
+		m.takenBy, m.takenAt = r, decided
+	}
 	// A migration's rollback ignores the windows, because it moves workloads off a pool on
 	// which they fail.
 	rollback := rep.Spec.Surplus && r.object.Spec.Migration != nil
 	if r.closed(decided) && !rollback && !w.excused(spareTakenBack, w.unusedSpare(m)) {
 		w.violate(BudgetsHold, "the drain of %s began outside the windows", m)
+	}
+	if !r.inPlace() && m.stop.active() {
+		w.violate(ExactMachine, "%s began to drain %s, which %s has", r.object.Name, m, m.stop.roll.object.Name)
 	}
 	w.judgeCheckPassed(r, m, decided)
 }
@@ -131,7 +153,7 @@ func (w *world) judgeDrainStart(r *roll, rep *v1alpha1.NodeReplacement, decided 
 // done. Dead nodes are exempt.
 func (w *world) judgeCanary(r *roll, m *machine, decided time.Time) {
 	limit := int(*r.object.Spec.Policy.Canary)
-	inPool := filter(r.replacements, func(rep *v1alpha1.NodeReplacement) bool { return rep.Spec.Pool == m.pool.name })
+	inPool := filter(r.replacements, func(rep *v1alpha1.NodeReplacement) bool { return r.inPlace() || rep.Spec.Pool == m.pool.name })
 	if limit == 0 || slices.ContainsFunc(inPool, func(rep *v1alpha1.NodeReplacement) bool {
 		return slices.ContainsFunc(rep.Status.Steps, func(s v1alpha1.Step) bool { return s.Phase == v1alpha1.Done || s.Phase == v1alpha1.Drained })
 	}) || w.passesForDead(m, decided) {

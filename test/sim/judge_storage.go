@@ -27,7 +27,7 @@ func (w *world) harmedUnseen(s *system, v *volume, m *machine) int {
 // member was not yet placed, or a copy whose loss is accepted was not yet healthy.
 func (w *world) arrivedUnseen(s *system, v *volume, m *machine) bool {
 	r, horizon := v.on(m), s.horizon(w.decidedAt)
-	if v.fate == storage.Rebuilt {
+	if v.fate == storage.Rebuilt || m.roll().keepsDisks() {
 		return r.placedAt.After(horizon)
 	}
 	return v.fate == storage.Moved && r.currentAt.After(horizon) && w.givenUp(s, v, m, oneCopyOnly)
@@ -35,21 +35,31 @@ func (w *world) arrivedUnseen(s *system, v *volume, m *machine) bool {
 
 // judgeStop judges taking a machine's copies offline.
 func (w *world) judgeStop(s *system, m *machine) {
+	inPlace := m.roll().keepsDisks()
+	if inPlace && s.handsOver {
+		// Only the node's own pods use such disks, and those stop with it.
+		return
+	}
 	for _, v := range s.volumes {
-		left := w.onlineExcept(s, v, m)
-		if r := v.on(m); r == nil || !w.online(s, r) || left >= v.want || v.fate == storage.Stranded {
+		r, left := v.on(m), w.onlineExcept(s, v, m)
+		if r != nil && inPlace && v.fate != storage.Stranded && w.online(s, r) {
+			r.stoppedBy = m.stop
+		}
+		if r == nil || !w.online(s, r) || left >= v.want || v.fate == storage.Stranded {
 			continue
 		}
 		w.seen["copy taken offline"]++
 		w.judgeAnswer(s)
-		if w.passesForDead(m, w.decidedAt) || w.excused(copyArrivedUnseen, w.arrivedUnseen(s, v, m) && w.stopFault(s, v, m, left) != "") {
+		if (!inPlace && w.passesForDead(m, w.decidedAt)) || w.excused(copyArrivedUnseen, w.arrivedUnseen(s, v, m) && w.stopFault(s, v, m, left) != "") {
 			continue
 		}
 		if fault := w.stopFault(s, v, m, left); fault != "" && !w.excused(copyHarmedUnseen, w.stopFault(s, v, m, left+w.harmedUnseen(s, v, m)) == "") {
 			w.violate(OneDomain, "%s", fault)
 		}
 		// replank does not ask the system before it stops a node whose copies it moves.
-		if v.fate != storage.Moved {
+		if inPlace {
+			w.judgeComplaints(s, m, "stopped", alarm, stopRefusal, refusal)
+		} else if v.fate != storage.Moved {
 			w.judgeComplaints(s, m, "stopped", alarm, stopRefusal)
 		}
 		v.stoppedIn = s.domain(m)
@@ -63,13 +73,18 @@ func (w *world) stopFault(s *system, v *volume, m *machine, left int) string {
 	switch {
 	case left >= v.want:
 		return ""
-	case left < v.quorum && !w.givenUp(s, v, m, outageOnly, oneCopyOnly):
+	case left < v.quorum && !w.mayStopServing(s, v, m):
 		return fmt.Sprintf("stopping %s leaves %s with %d copies, and its quorum is %d", m, v.name, left, v.quorum)
 	case left+1 < v.want && v.stoppedIn != domain:
 		return fmt.Sprintf("%s was stopped while %s was short of a copy elsewhere", m, v.name)
 	}
 	for _, other := range s.volumes {
-		if !other.lost && other.stoppedIn != "" && other.stoppedIn != domain && w.onlineExcept(s, other, nil) < other.want {
+		online := w.onlineExcept(s, other, nil)
+		if r := other.on(m); r != nil && m.roll().keepsDisks() && !w.online(s, r) {
+			// A node may be stopped in place in order to repair it.
+			online++
+		}
+		if !other.lost && other.stoppedIn != "" && other.stoppedIn != domain && online < other.want {
 			return fmt.Sprintf("%s in %s was stopped before %s had recovered from a stop in %s", m, domain, other.name, other.stoppedIn)
 		}
 	}
@@ -82,7 +97,7 @@ func (w *world) judgeComplaints(s *system, m *machine, step string, kinds ...com
 	for _, c := range s.complaints {
 		// A system is expected to object to a loss that the user has accepted, so that
 		// objection is waived.
-		waived := w.refusalAccepted(s, m) || (c.kind != alarm && c.kind != refusal && slices.ContainsFunc(s.volumes, func(v *volume) bool { return m.pool.roll.shown(s, v, m, outageOnly, oneCopyOnly) }))
+		waived := w.refusalAccepted(s, m) || (c.kind != alarm && c.kind != refusal && slices.ContainsFunc(s.volumes, func(v *volume) bool { return m.roll().shown(s, v, m, outageOnly, oneCopyOnly) }))
 		if slices.Contains(kinds, c.kind) && c.concerns(m.name) && !waived && w.knew(c.since, s.horizon(w.decidedAt), complaintUnseen) {
 			w.violate(UnknownMeansWait, "%s was %s in spite of the %s of %s", m, step, c.kind, s.name)
 		}
@@ -101,7 +116,7 @@ func (w *world) judgeCopies(s *system, m *machine) {
 		w.judgeComplaints(s, m, "deleted", objection, refusal)
 	}
 	// An alarm does not block an abort from deleting a spare that holds no copies.
-	r := m.pool.roll
+	r := m.roll()
 	takenBack := !r.abortedAt.IsZero() && r.replacementOf(m).Spec.Surplus && !slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.on(m) != nil })
 	if known && !w.excused(spareTakenBack, takenBack && len(s.complaints) > 0) {
 		w.judgeComplaints(s, m, "deleted", alarm)
@@ -112,7 +127,7 @@ func (w *world) judgeCopies(s *system, m *machine) {
 		case s.handsOver && here != nil && !here.exported:
 			w.violate(NoLostCopy, "%s was deleted before it had let go of the disks of %s", m, v.name)
 		case v.fate == storage.Kept, v.lost, left >= v.want:
-		case here == nil && (left == 0 || !known || m.pool.roll.consentFor(m) != nil):
+		case here == nil && (left == 0 || !known || m.roll().consentFor(m) != nil):
 		case here == nil && (w.excused(emptyMachine, v.degradedSince.IsZero() || v.degradedSince.After(horizon)) || w.excused(spareTakenBack, takenBack)):
 		case here != nil && w.givenUp(s, v, m):
 			w.seen["copy given up"]++

@@ -89,7 +89,7 @@ func (c cloudClient) DeletePool(ctx context.Context, d provider.PoolDeletion) er
 // judgeMember checks a machine that is deleted along with its pool.
 func (w *world) judgeMember(m *machine) {
 	switch {
-	case w.breach != nil:
+	case w.breach != nil, !w.judgeUnclaimed(m):
 	case m.pool.roll.replacementOf(m) != nil:
 		w.judgeLoss(m)
 	case w.knew(m.born, m.pool.horizon(w.decidedAt), madeUnseen):
@@ -130,12 +130,15 @@ func (w *world) judgeMigrationCordon(m *machine) {
 		w.violate(Resumable, "%s was cordoned with no intent stored", m)
 		return
 	}
+	m.takenBy, m.takenAt = r, since.Time
 	fresh := w.pool(destination)
 	if fresh == nil {
 		return
 	}
 	available := count(w.machines, func(other *machine) bool { return other.pool == fresh && other.available() })
-	seemed := count(w.machines, func(other *machine) bool { return other.pool == fresh && w.seemedAvailable(other, since.Time) })
+	seemed := count(w.machines, func(other *machine) bool {
+		return other.pool == fresh && (w.seemedAvailable(other, since.Time) || other.takenSince(r, since.Time))
+	})
 	if m.pool != fresh && available < fresh.smallest && !w.excused(nodeHarmedUnseen, seemed >= fresh.smallest) {
 		w.violate(BudgetsHold, "%s was cordoned with %d of %d new nodes available", m, available, fresh.smallest)
 	}

@@ -16,6 +16,8 @@ func checkCuts() []mutant {
 		check("one_domain.go", "Alone", OneDomain),
 		check("one_domain.go", "Whole", OneDomain),
 		check("control_plane.go", "NotControlPlane", OneDomain),
+		inPlaceOnly(check("control_plane.go", "ControlPlaneJudged", OneDomain)),
+		inPlaceOnly(check("in_place.go", "StopBlockers", UnknownMeansWait)),
 		check("check_locks.go", "MayPassCheck", BudgetsHold),
 		check("dead_nodes.go", "Settled", BudgetsHold),
 		check("exact_machine.go", "Matched", ExactMachine),
@@ -48,6 +50,37 @@ func guaranteeCuts() []mutant {
 		cut("roll/workload/recovery.go", "AwaitRecovery", "nil", WorkloadsReturn),
 		cut("roll/lifecycle/advance.go", "recordWait", "", AlwaysExplains),
 	}
+}
+
+// inPlaceCuts returns mutants that remove a guard of holds and in-place rolls.
+func inPlaceCuts() []mutant {
+	cut := func(name, file, function, result string, breaks Guarantee) mutant {
+		return inPlaceOnly(mutant{name: name, breaks: breaks, file: "roll/" + file, function: function, result: result})
+	}
+	return []mutant{
+		{
+			name: "no new boot is needed", breaks: SuccessIsTrue, inPlace: true, file: "roll/lifecycle/step_maintain.go",
+			old: "case spec.ExpectsReboot() && !r.rebooted():", new: "case !CUT && spec.ExpectsReboot() && !r.rebooted():",
+		},
+		{
+			name: "any version will do", breaks: SuccessIsTrue, inPlace: true, file: "roll/lifecycle/step_maintain.go",
+			old: `case spec.ExpectVersion != "" &&`, new: `case !CUT && spec.ExpectVersion != "" &&`,
+		},
+		cut("pods need not restart", "lifecycle/step_return.go", "podsRestarted", "nil", SuccessIsTrue),
+		cut("copies need not return", "lifecycle/step_return.go", "copiesReturned", "nil", SuccessIsTrue),
+		cut("a failed action runs again unasked", "lifecycle/step_maintain.go", "mayRetry", "r.action().Outcome == v1alpha1.ActionFailed", Resumable),
+		cut("no node is claimed", "safety/claims.go", "ClaimedByOther", "Claim{}, false", ExactMachine),
+		cut("rebuilds are not held off", "lifecycle/step_prepare.go", "holdOffRebuilds", "nil", NoResidue),
+		cut("a hold-off is not restored", "lifecycle/step_return.go", "restoreMarked", "nil", NoResidue),
+		cut("a hold always says that it is safe", "lifecycle/step_hold.go", "stillSafe", "nil", OneDomain),
+		cut("unavailability has no limit", "capacity/limits.go", "mayTakeOut", "nil", BudgetsHold),
+		cut("workers go first", "safety/control_plane.go", "IsControlPlane", "false", BudgetsHold),
+	}
+}
+
+func inPlaceOnly(m mutant) mutant {
+	m.inPlace = true
+	return m
 }
 
 // revertedFixes returns mutants that restore the first release's bugs, where checkCuts does
@@ -83,7 +116,7 @@ func revertedFixes() []mutant {
 		{name: "drains go on outside the windows", breaks: BudgetsHold, file: "roll/lifecycle/step_copy.go", function: "drainWindow", result: "nil"},
 		{
 			name: "a failing check holds an abort", breaks: Finishes, file: "roll/lifecycle/checks.go",
-			old: "if !r.env.Roll.Aborting {", new: "if CUT || !r.env.Roll.Aborting {",
+			old: "if !r.env.Roll.Aborting ||", new: "if CUT || !r.env.Roll.Aborting ||",
 		},
 		{
 			name: "a deleted pool is unreadable for ever", breaks: Finishes, file: "roll/capacity/pool.go",

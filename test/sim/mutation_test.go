@@ -34,14 +34,16 @@ type mutant struct {
 	file             string
 	function, result string
 	old, new         string
+	// inPlace narrows the search to the seeds that draw holds and in-place rolls.
+	inPlace bool
 }
 
 func TestMissingCodeIsNoticed(t *testing.T) {
-	all := slices.Concat(checkCuts(), guaranteeCuts(), revertedFixes())
+	all := slices.Concat(checkCuts(), guaranteeCuts(), inPlaceCuts(), revertedFixes())
 	program := buildMutants(t, all)
 	for _, m := range all {
 		t.Run(m.name, func(t *testing.T) {
-			out, err := simulate(t, program, m.name, "-seeds", searchLimit, "-until", string(m.breaks))
+			out, err := simulate(t, program, m.name, "-seeds", searchLimit, "-until", string(m.breaks), fmt.Sprint("-in-place=", m.inPlace))
 			breach := regexp.MustCompile(`-seed (\d+): ` + string(m.breaks) + `, .*`).FindSubmatch(out)
 			if breach == nil {
 				t.Fatalf("no seed noticed (%v):\n%s", err, out)
@@ -54,8 +56,8 @@ func TestMissingCodeIsNoticed(t *testing.T) {
 	}
 }
 
-// A check is an exported function that returns a *wait.Wait. Functions named Explain... always
-// return one and decide nothing, so they need no mutant.
+// A check is an exported function that returns a *wait.Wait, or a list of them. Functions named
+// Explain... and Wait always return one and decide nothing, so they need no mutant.
 func TestEveryCheckOfSafetyIsCut(t *testing.T) {
 	paths, err := filepath.Glob(internalDir + "roll/safety/*.go")
 	if err != nil || len(paths) == 0 {
@@ -68,7 +70,8 @@ func TestEveryCheckOfSafetyIsCut(t *testing.T) {
 		}
 		for _, decl := range file.Decls {
 			f, is := decl.(*ast.FuncDecl)
-			if !is || !f.Name.IsExported() || strings.HasPrefix(f.Name.Name, "Explain") || f.Type.Results == nil || types.ExprString(f.Type.Results.List[0].Type) != "*wait.Wait" {
+			if !is || !f.Name.IsExported() || strings.HasPrefix(f.Name.Name, "Explain") || f.Name.Name == "Wait" || f.Type.Results == nil ||
+				!strings.HasSuffix(types.ExprString(f.Type.Results.List[0].Type), "*wait.Wait") {
 				continue
 			}
 			if !slices.ContainsFunc(checkCuts(), func(m mutant) bool { return m.function == f.Name.Name }) {

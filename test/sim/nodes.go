@@ -38,6 +38,9 @@ type cluster struct {
 	apps        []*app
 	pods        []*pod
 	attachments []*attachment
+	tasks       []*task
+	// nodeOwners holds the machine of every Node that there has been.
+	nodeOwners map[types.UID]*machine
 	// reapsNodes means that a cloud controller removes the Nodes of machines that
 	// are gone, and reusesNames that new machines take their names.
 	reapsNodes, reusesNames bool
@@ -76,6 +79,12 @@ func (w *world) reconcileSoon() {
 	w.reconcilePending = true
 	w.after(w.between(0.02, 0.5), func() {
 		w.reconcilePending = false
+		for _, m := range w.machines {
+			w.reportNodeInfo(m)
+		}
+		for _, t := range slices.Clone(w.tasks) {
+			w.runTask(t)
+		}
 		w.reconcilePods()
 		for _, s := range w.systems {
 			w.reconcileStorage(s)
@@ -101,6 +110,7 @@ func (w *world) register(m *machine) {
 		m.name = w.nameFor(m)
 	}
 	w.logf("cluster  %s joins", m)
+	w.inheritStop(m)
 	m.node, m.joinedAt, m.joining = w.newNode(m, corev1.ConditionFalse), w.now, true
 	w.publish(nodeKind, m.node, false)
 	w.after(w.between(0.5, 4), func() { w.syncReady(m) })
@@ -108,11 +118,14 @@ func (w *world) register(m *machine) {
 
 func (w *world) newNode(m *machine, ready corev1.ConditionStatus) *corev1.Node {
 	meta := w.newMeta("", m.name)
-	meta.Labels = m.nodeLabels()
+	meta.Labels, w.nodeOwners[meta.UID] = m.nodeLabels(), m
 	return &corev1.Node{
 		ObjectMeta: meta,
 		Spec:       corev1.NodeSpec{ProviderID: m.nodeProviderID()},
-		Status:     corev1.NodeStatus{Conditions: w.readyCondition(ready), Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address()}}},
+		Status: corev1.NodeStatus{
+			Conditions: w.readyCondition(ready), NodeInfo: m.nodeInfo(),
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.address()}},
+		},
 	}
 }
 

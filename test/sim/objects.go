@@ -15,6 +15,9 @@ func (w *world) objects() (all []runtime.Object) {
 	for _, p := range w.pods {
 		all = append(all, p.object)
 	}
+	for _, t := range w.tasks {
+		all = append(all, t.object)
+	}
 	for _, at := range w.attachments {
 		all = append(all, at.object)
 	}

@@ -90,7 +90,7 @@ func (w *world) skip(r *roll, id string) {
 }
 
 func (w *world) secondRoll() {
-	if len(w.rolls) == 1 && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.mismatched || m.uncounted }) {
+	if count(w.rolls, func(r *roll) bool { return !r.inPlace() }) <= 1 && len(w.rolls) < mostRolls && !slices.ContainsFunc(w.machines, func(m *machine) bool { return m.mismatched || m.uncounted }) {
 		// A pool that a migration has parked is not rolled.
 		pools := filter(w.existingPools(), func(p *pool) bool { return p != w.pools[0] || w.pool(destination) == nil })
 		if len(pools) > 0 {
@@ -177,27 +177,32 @@ func (r *roll) failure() *v1alpha1.Failure {
 // unblock handles a blocked roll. If the roll stays blocked once the cluster is repaired,
 // unblock checks that the blocker is correct and aborts.
 func (w *world) unblock(r *roll) {
-	starting := func(m *machine) bool { return w.since(m.born) < 2*time.Minute }
+	// A node that another roll has stopped comes back by itself.
+	starting := func(m *machine) bool { return w.since(later(m.born, m.bootedAt)) < 2*time.Minute || m.booting }
 	if w.repair() || w.since(w.storm.until) < 2*time.Minute || slices.ContainsFunc(w.machines, starting) {
 		return
 	}
 	blocker := r.object.Status.Blockers[0]
 	w.seen["blocked by "+string(blocker.Reason)]++
-	if w.consentToDisruption(r, string(blocker.Reason)) {
+	if w.consentToDisruption(r, string(blocker.Reason)) || w.acceptOutage(r, blocker) || w.raiseUnavailability(r, blocker.Reason) {
 		return
 	}
-	if !w.lostPool(r) && !w.rightlyBlocked(r, v1alpha1.Reason(string(blocker.Reason))) {
+	right := w.rightlyBlocked
+	if r.inPlace() {
+		right = w.cannotBeStopped
+	}
+	if !w.lostPool(r) && !right(r, blocker.Reason) {
 		w.violate(AlwaysExplains, "%s is blocked without cause: %s: %s", r.object.Name, blocker.Reason, blocker.Message)
 	}
 	w.abort(r)
 }
 
 func (m *machine) damaged() bool {
-	return m.state == provider.Failed || (m.state == provider.Running && (!m.up || m.node == nil || m.cordonedByPerson || m.uncounted))
+	return m.state == provider.Failed || (m.state == provider.Running && !m.booting && (!m.up || m.node == nil || m.cordonedByPerson || m.uncounted))
 }
 
 func (w *world) damaged() bool {
-	return slices.ContainsFunc(w.machines, (*machine).damaged) || slices.ContainsFunc(w.systems, func(s *system) bool { return len(s.orphans()) > 0 })
+	return slices.ContainsFunc(w.machines, (*machine).damaged) || slices.ContainsFunc(w.systems, func(s *system) bool { return len(s.orphans())+len(s.deletedMembers()) > 0 })
 }
 
 // repair repairs what the faults left broken, and reports whether anything was broken.
@@ -212,6 +217,7 @@ func (w *world) repair() bool {
 		}
 	}
 	for _, s := range w.systems {
+		w.removeDeletedMembers(s)
 		// The user recovers orphaned disks outside the cluster.
 		for _, v := range s.orphans() {
 			w.noteFault(nodeOutOfService, w.now)

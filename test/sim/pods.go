@@ -40,7 +40,12 @@ type app struct {
 	// tolerant pods tolerate every taint, and protected ones ask not to be disrupted.
 	tolerant, protected bool
 	system              *system
+	// home is the only machine on which its pods can run, if there is such a one.
+	home *machine
 }
+
+// tied reports whether the app has a home. Its owner frees it from one that is deleted.
+func (a *app) tied() bool { return a.home != nil && a.home.live() }
 
 func (a *app) workload() bool { return a.replicas > 0 }
 
@@ -51,9 +56,14 @@ type pod struct {
 	// host is nil until the pod is scheduled.
 	host                           *machine
 	starting, started, terminating bool
-	stopping, ready                bool
-	placedAt, readyAt              time.Time
-	object                         *corev1.Pod
+	stopping, ready, unschedulable bool
+	// stale means that its container was lost with the power, and that its status does not show that.
+	stale bool
+	// awaited means that it was Ready as its node was handed over, and so has to start again.
+	awaited           bool
+	restarts          int
+	placedAt, readyAt time.Time
+	object            *corev1.Pod
 }
 
 type attachment struct {
@@ -144,6 +154,9 @@ func (w *world) runPod(p *pod) {
 			w.publishPod(p)
 			w.attach(p)
 			w.runPod(p)
+		} else if w.maintains && !p.unschedulable {
+			p.unschedulable = true
+			w.publishPod(p)
 		}
 	case p.host.node == nil:
 		w.removePod(p)
@@ -154,13 +167,13 @@ func (w *world) runPod(p *pod) {
 				w.removePod(p)
 			}
 		})
-	case !p.started && !p.terminating && p.host.up && !p.starting:
+	case !p.started && !p.stale && !p.terminating && p.host.up && !p.starting:
 		p.starting = true
 		w.after(w.between(0.5, 5), func() {
 			p.starting, p.started = false, p.host.up
 			w.reconcileSoon()
 		})
-	case p.ready != (p.started && !p.terminating && p.host.ready()):
+	case p.ready != ((p.started || p.stale) && !p.terminating && p.host.ready()):
 		p.ready, p.readyAt = !p.ready, w.now
 		w.publishPod(p)
 	}
@@ -171,12 +184,20 @@ func (w *world) publishPod(p *pod) {
 	object.Status.Phase = corev1.PodPending
 	if p.host != nil {
 		object.Spec.NodeName = p.host.name
+	} else if p.unschedulable {
+		object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: "no node is available"}}
 	}
 	if p.app.tolerant {
 		object.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
-	if p.started {
+	if p.app.tied() {
+		object.Spec.NodeSelector = map[string]string{corev1.LabelHostname: p.app.home.name}
+	}
+	if p.started || p.stale || p.restarts > 0 {
 		object.Status.Phase = corev1.PodRunning
+	}
+	if w.maintains && (p.started || p.stale) {
+		object.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: int32(p.restarts), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
 	}
 	if p.ready {
 		object.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
@@ -253,7 +274,7 @@ func (w *world) budgetAllows(p *pod) bool {
 	if s := p.app.system; s != nil && s.zoneBudgets != nil {
 		return w.zoneBudgetAllows(s, p)
 	}
-	if !p.app.guarded() || !p.started {
+	if !p.app.guarded() || (!p.started && !p.stale && p.restarts == 0) {
 		return true
 	}
 	status := w.budgetStatus(p.app)

@@ -206,6 +206,9 @@ func (p *process) decide(s *snapshot.Snapshot, now time.Time, opts planner.Optio
 	}
 	w.seen["decision"]++
 	p.decidedAt = now
+	if w.maintains {
+		w.noteConfirmed(s.Rolls(), d, opts)
+	}
 	if len(d.Create)+len(d.Rolls)+len(d.Replacements)+len(d.Actions) == 0 {
 		w.judgeWaits(filter(s.Rolls(), func(r *v1alpha1.NodeRoll) bool { return opts.Mine(r) && !w.roll(r.Name).unrecorded }))
 	}

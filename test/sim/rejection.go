@@ -27,6 +27,8 @@ type admissionPolicy struct {
 	// first and last are the times of the first and last rejection. aborted is when the user
 	// aborted the roll because of them.
 	first, last, aborted time.Time
+	// blockedUntil is when the roll last stopped naming the rejection as its blocker.
+	blockedUntil time.Time
 	// announced means that an Event has reported the rejection.
 	announced bool
 }
@@ -84,8 +86,7 @@ func (w *world) answerRejection(r *roll) bool {
 		return false
 	}
 	r.movedAt = w.now
-	shown := p.announced || status.Phase == v1alpha1.RollHalted ||
-		slices.ContainsFunc(status.Blockers, func(b v1alpha1.Explanation) bool { return b.Reason == v1alpha1.ReasonWriteRejected })
+	shown := p.announced || status.Phase == v1alpha1.RollHalted || blockedByRejection(status) || p.blockedUntil.After(p.last)
 	switch since := later(later(p.first, p.aborted), w.storm.until); {
 	case w.since(since) < timeToShow:
 	case !shown && p.last.Sub(since) > timeToShow/2:
@@ -102,4 +103,13 @@ func (w *world) answerRejection(r *roll) bool {
 		w.resume(r)
 	}
 	return true
+}
+
+// abortsUnrecorded reports whether the roll may have given its nodes back, although its status cannot show that.
+func (r *roll) abortsUnrecorded() bool {
+	return !r.abortedAt.IsZero() && r.policy != nil && !r.policy.first.IsZero()
+}
+
+func blockedByRejection(status *v1alpha1.NodeRollStatus) bool {
+	return slices.ContainsFunc(status.Blockers, func(b v1alpha1.Explanation) bool { return b.Reason == v1alpha1.ReasonWriteRejected })
 }

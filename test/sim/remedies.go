@@ -110,7 +110,7 @@ func (w *world) addNode(r *roll, f *v1alpha1.Failure) bool {
 	}
 	staying := w.staying()
 	for _, zone := range w.pools[0].zones {
-		if (w.rolls[0].object.Spec.Shrink != nil || w.lostMachine(zone)) && w.helps(staying, &machine{zone: zone}) {
+		if (slices.ContainsFunc(w.rolls, func(r *roll) bool { return r.object.Spec.Shrink != nil || r.removes() }) || w.lostMachine(zone)) && w.helps(staying, &machine{zone: zone}) {
 			w.seen["added node"]++
 			p := &pool{name: "spare", image: newImage, groups: []*group{{zone: zone}}}
 			for _, s := range w.systems {
@@ -128,7 +128,7 @@ func (w *world) addNode(r *roll, f *v1alpha1.Failure) bool {
 // have left.
 func (w *world) addHost(r *roll, f *v1alpha1.Failure) bool {
 	deleted := func(m *machine) bool { return m.byOthers }
-	if !slices.Contains([]v1alpha1.Reason{"WorkloadRecovering", "BudgetClosed", "PodFitsNowhere"}, f.Reason) || len(w.staying()) > 0 || !slices.ContainsFunc(w.machines, deleted) {
+	if !slices.Contains([]v1alpha1.Reason{"WorkloadRecovering", "BudgetClosed", "PodFitsNowhere", "CheckFailing"}, f.Reason) || len(w.staying()) > 0 || !slices.ContainsFunc(w.machines, deleted) {
 		return false
 	}
 	w.seen["added host"]++
@@ -192,6 +192,9 @@ func (w *world) lostMachine(zone string) bool {
 // exist yet is included, and stands for that successor.
 func (w *world) staying() []*machine {
 	return filter(w.machines, func(m *machine) bool {
+		if m.stop.active() && m.stop.roll.removes() && !m.stop.givenUp() {
+			return false
+		}
 		r := m.pool.roll
 		if !m.live() || r == nil || r.replacementOf(m) == nil || r.replacementOf(m).Status.Phase == v1alpha1.Skipped {
 			return m.live()
@@ -215,7 +218,7 @@ func (w *world) helps(hosts []*machine, extra *machine) bool {
 // shortfall counts the copies that would not fit on these machines. A machine with a nil pool
 // stands for one that could be added.
 func (w *world) shortfall(machines []*machine) (short int) {
-	for _, s := range filter(w.systems, func(s *system) bool { return s.daemon != nil }) {
+	for _, s := range filter(w.systems, func(s *system) bool { return s.daemon != nil && !s.controlPlane }) {
 		hosts := filter(machines, func(m *machine) bool { return m.pool == nil || slices.Contains(s.pools, m.pool) })
 		for _, v := range s.volumes {
 			places := 0

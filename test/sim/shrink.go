@@ -35,7 +35,7 @@ func (w *world) judgeRemoval(r *roll, m *machine) {
 // judgeDisks checks the deletion of a machine that has no successor of its own. Unless the
 // machine is dead, the disks that outlive it must first be serving on another node.
 func (w *world) judgeDisks(s *system, m *machine) {
-	if spec := m.pool.roll.object.Spec; (spec.Shrink == nil && spec.Migration == nil) || !m.up {
+	if spec := m.roll().object.Spec; (spec.Shrink == nil && spec.Migration == nil && spec.InPlace == nil) || !m.up {
 		return
 	}
 	for _, v := range s.volumes {

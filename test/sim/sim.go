@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/replank/replank/internal/roll/planner"
 	"github.com/replank/replank/internal/storage"
@@ -84,6 +85,7 @@ type Sabotage struct {
 // its contexts' deadlines from the real clock, which has to stand still.
 func Run(seed uint64, opts Options) Outcome {
 	w := &world{Options: opts, rng: rand.New(rand.NewPCG(seed, 0)), clock: clock{now: epoch()}, seen: map[string]int{}}
+	w.maintains, w.nodeOwners = drawsInPlace(seed), map[types.UID]*machine{}
 	w.draw()
 	for w.breach == nil && !w.over {
 		w.step()
@@ -99,6 +101,8 @@ type world struct {
 	Options
 	clock
 	rng *rand.Rand
+	// maintains means that the seed draws holds and in-place rolls.
+	maintains bool
 
 	pools    []*pool
 	machines []*machine

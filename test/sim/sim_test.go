@@ -18,10 +18,11 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", defaultSeeds, "how many seeds to run; a tenth of them under -short")
-	from  = flag.Uint64("from", 1, "the first seed to run")
-	seed  = flag.Uint64("seed", 0, "replay this seed alone, with a trace")
-	until = flag.String("until", "", "search for one breach of this guarantee, and pass over the others")
+	seeds   = flag.Uint64("seeds", defaultSeeds, "how many seeds to run; a tenth of them under -short")
+	from    = flag.Uint64("from", 1, "the first seed to run")
+	seed    = flag.Uint64("seed", 0, "replay this seed alone, with a trace")
+	inPlace = flag.Bool("in-place", false, "run only those of the seeds that draw holds and in-place rolls")
+	until   = flag.String("until", "", "search for one breach of this guarantee, and pass over the others")
 )
 
 // maxReported keeps the output short when one bug fails many seeds.
@@ -52,7 +53,7 @@ func search(t *testing.T, from, n uint64, note func(seed uint64, outcome Outcome
 			t.Run(strconv.Itoa(worker), func(t *testing.T) {
 				t.Parallel()
 				for i := taken.Add(1) - 1; i < n; i = taken.Add(1) - 1 {
-					if !note(from+i, run(t, from+i, Options{})) {
+					if (!*inPlace || drawsInPlace(from+i)) && !note(from+i, run(t, from+i, Options{})) {
 						return
 					}
 				}
@@ -101,7 +102,7 @@ func TestSeeds(t *testing.T) {
 	}
 	if breaches > 0 {
 		t.Log("replay a seed with `go test ./test/sim -run TestSeeds -v -seed N`")
-	} else if n >= 1000 {
+	} else if n >= 1000 && !*inPlace {
 		checkCoverage(t, seen)
 	}
 }
@@ -112,6 +113,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 	wanted := []string{
 		"roll Succeeded", "roll Aborted", "halt", "resize", "deletion", "eviction", "copy taken offline", "reused name",
 		"pool created", "pool deleted", "removal", "scale",
+		"in place Succeeded", "in place Aborted", "hold Succeeded", "hold Aborted", "action", "reboot", "held", "holder warned", "hold off",
 	}
 	for _, kind := range faultKinds() {
 		wanted = append(wanted, drawn(kind))
@@ -121,8 +123,11 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 			t.Errorf("no seed saw %q", what)
 		}
 	}
-	if done := seen["roll Succeeded"]; done < seen["seed"]/2 {
-		t.Errorf("only %d rolls succeeded in %d seeds", done, seen["seed"])
+	if done := seen["roll Succeeded"]; done < seen["seed"]*2/5 {
+		t.Errorf("only %d rolls that change machines succeeded in %d seeds", done, seen["seed"])
+	}
+	if done := seen["in place Succeeded"]; done < seen["seed"]/8 {
+		t.Errorf("only %d in-place rolls succeeded in %d seeds", done, seen["seed"])
 	}
 }
 

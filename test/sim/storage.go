@@ -21,6 +21,9 @@ type system struct {
 	// a handover, and for a driver that replank does not know.
 	daemon                    *app
 	local, handsOver, foreign bool
+	// controlPlane means that it is the cluster's own etcd, whose daemon is a static pod.
+	// quorumUnknown means that its driver cannot read its health.
+	controlPlane, quorumUnknown bool
 	// tight means that one volume has a copy on every node, and that the last volume has a
 	// single copy.
 	tight bool
@@ -49,8 +52,9 @@ type system struct {
 type member struct {
 	name, domain string
 	since        time.Time
-	// mark is the machine that is being evacuated, if any.
-	mark string
+	// mark is the machine that is being evacuated, and heldOff the one whose copies are not to be
+	// rebuilt, if any.
+	mark, heldOff string
 }
 
 type volume struct {
@@ -58,7 +62,9 @@ type volume struct {
 	want, quorum int
 	fate         storage.Fate
 	onePerDomain bool
-	replicas     []*replica
+	// unused means that no pod would notice an outage.
+	unused   bool
+	replicas []*replica
 	// stoppedIn is the domain where replank took a copy offline, until the volume
 	// is whole again.
 	stoppedIn string
@@ -87,6 +93,8 @@ type replica struct {
 	// placedAt is when the system began to build it, and currentAt when it last caught
 	// up, if that was during the run.
 	placedAt, currentAt time.Time
+	// stoppedBy is the stop in place that took it offline, until it is current again.
+	stoppedBy *stop
 	// exported means that the machine has released the disk for a handover.
 	exported bool
 	// syncedAt is when it will be current, and downAt when it stopped being
@@ -117,6 +125,14 @@ func (s *system) runsOn(m *machine) bool {
 func (s *system) evacuating(m *machine) bool {
 	member := s.member(m.name)
 	return member != nil && member.mark != ""
+}
+
+func (s *system) holdsOff(m *machine) bool {
+	if m == nil {
+		return false
+	}
+	member := s.member(m.name)
+	return member != nil && member.heldOff != ""
 }
 
 func (w *world) serves(s *system, m *machine) bool {
@@ -170,6 +186,7 @@ func (w *world) reconcileStorage(s *system) {
 			w.sync(s, v, r)
 		}
 		switch {
+		case s.controlPlane:
 		case s.handsOver:
 			w.runHandover(s, v)
 		case v.fate == storage.Kept:
@@ -214,6 +231,7 @@ func (w *world) sync(s *system, v *volume, r *replica) {
 		w.at(r.syncedAt, w.reconcileSoon)
 	case !w.now.Before(r.syncedAt):
 		w.logf("storage  %s is whole on %s", v.name, r.host)
+		r.stoppedBy = nil
 		r.whole, r.current, r.currentAt, r.syncedAt, r.left = true, true, w.now, time.Time{}, nil
 	}
 }
@@ -241,7 +259,7 @@ func (w *world) stays(s *system, v *volume, r *replica) bool {
 	if v.fate == storage.Moved && s.evacuating(r.host) {
 		return false
 	}
-	return r.downAt.IsZero() || w.since(r.downAt) < rebuildAfter
+	return r.downAt.IsZero() || w.since(r.downAt) < rebuildAfter || s.holdsOff(r.host)
 }
 
 func (w *world) rebuild(s *system, v *volume) {
@@ -251,6 +269,7 @@ func (w *world) rebuild(s *system, v *volume) {
 	host := pick(w, filter(w.machines, func(m *machine) bool { return w.hosts(s, v, m) && w.fits(s, v, m) })...)
 	if host != nil {
 		w.logf("storage  builds %s on %s", v.name, host)
+		w.judgeRebuild(s, v)
 		r := &replica{host: host, zone: host.zone, placedAt: w.now}
 		v.replicas = append(v.replicas, r)
 		w.sync(s, v, r)

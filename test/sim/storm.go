@@ -17,10 +17,22 @@ const (
 	lateJoin    hazard = "late join"
 	slowStorage hazard = "slow storage"
 	slowCloud   hazard = "slow cloud"
+
+	actionFails  hazard = "action fails"
+	actionIdles  hazard = "action does nothing"
+	actionHangs  hazard = "action hangs"
+	staysAway    hazard = "node stays away"
+	slowImage    hazard = "image cannot be pulled"
+	runnerKilled hazard = "command's process killed"
 )
 
 func hazards() []hazard {
 	return []hazard{crashes, depositions, lostReplies, lateReplies, throttling, lateJoin, slowStorage, slowCloud}
+}
+
+// inPlaceHazards strike only the actions of in-place rolls.
+func inPlaceHazards() []hazard {
+	return []hazard{actionFails, actionIdles, actionHangs, staysAway, slowImage, runnerKilled}
 }
 
 // An incident is a fault that is scheduled for a random time.
@@ -55,6 +67,16 @@ func incidents() []incident {
 		{"abort", (*world).abortAny},
 		{"skip", (*world).skipAny},
 		{"second roll", (*world).secondRoll},
+	}
+}
+
+// inPlaceIncidents are drawn only by the seeds that draw holds and in-place rolls.
+func inPlaceIncidents() []incident {
+	return []incident{
+		{"node reboots unasked", (*world).rebootUnasked},
+		{taskDeleted, (*world).deleteTaskUnasked},
+		{"later hold", (*world).hold},
+		{"later in-place roll", (*world).maintain},
 	}
 }
 
@@ -101,17 +123,42 @@ const (
 	poolMinimum      = "pool with a minimum"
 )
 
+// These kinds of fault and of shape occur only with holds and in-place rolls.
+const (
+	rebootRoll        = "reboot"
+	jobRoll           = "job"
+	execRoll          = "command"
+	plainHold         = "hold"
+	removalHold       = "hold for a removal"
+	dueNodes          = "nodes that ask for a reboot"
+	besideReplacement = "stop in a pool that is being rolled"
+	shortReboot       = "reboot that never shows NotReady"
+	staleReadyPod     = "pod Ready from the last boot"
+	tiedPod           = "pod tied to its node"
+	unusedVolume      = "unused single copy"
+	outageAccepted    = "consent to an outage"
+	controlPlane      = "etcd that reports its quorum"
+	taskDeleted       = "task's pod deleted"
+	worsensInHold     = "storage worsens during a hold"
+	holderReboots     = "holder reboots"
+	holderPowersOff   = "holder powers off"
+	holderWipes       = "holder wipes"
+	holderDeletes     = "holder deletes"
+)
+
 // faultKinds lists every kind of fault that a long search must have covered.
 func faultKinds() []string {
 	kinds := []string{
 		localVolume, localNodeDeleted, lastCopyHit, deadNodeReturns, lossAccepted, handoverDisks,
 		storageBudgets, etcdMembers, usersCheck, closingWindow, tolerantPods, poolMinimum,
 		mismatchedNode, uncountedMachine, unknownDriver,
+		rebootRoll, jobRoll, execRoll, plainHold, removalHold, dueNodes, besideReplacement, shortReboot, staleReadyPod, tiedPod,
+		unusedVolume, outageAccepted, controlPlane, worsensInHold, holderReboots, holderPowersOff, holderWipes, holderDeletes,
 	}
-	for _, h := range hazards() {
+	for _, h := range slices.Concat(hazards(), inPlaceHazards()) {
 		kinds = append(kinds, string(h))
 	}
-	for _, in := range slices.Concat(incidents(), disasters()) {
+	for _, in := range slices.Concat(incidents(), inPlaceIncidents(), disasters()) {
 		kinds = append(kinds, in.name)
 	}
 	return kinds
@@ -149,14 +196,18 @@ type fault struct {
 func (w *world) drawStorm() {
 	length, density := w.between(30, 400), pick(w, 0.07, 0.15, 0.3)
 	w.storm.active = true
-	for _, h := range hazards() {
+	possibleHazards, possibleIncidents := hazards(), incidents()
+	if w.maintains {
+		possibleHazards, possibleIncidents = append(possibleHazards, inPlaceHazards()...), append(possibleIncidents, inPlaceIncidents()...)
+	}
+	for _, h := range possibleHazards {
 		if w.chance(1.3 * density) {
 			w.storm.hazards = append(w.storm.hazards, h)
 			w.storm.until = later(w.storm.until, w.now.Add(length))
 		}
 	}
 	schedule := func(in incident) { w.after(w.between(0, length.Seconds()), func() { w.strike(in) }) }
-	for _, in := range incidents() {
+	for _, in := range possibleIncidents {
 		if w.chance(density) {
 			for range 1 + w.rng.IntN(3) {
 				schedule(in)

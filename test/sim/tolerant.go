@@ -25,6 +25,9 @@ func (w *world) deployProtectedPod() {
 
 // hostFor picks the node for a new pod of the app, as the scheduler would.
 func (w *world) hostFor(a *app) *machine {
+	if a.tied() {
+		return pick(w, filter([]*machine{a.home}, (*machine).schedulable)...)
+	}
 	if !a.tolerant {
 		return w.preferred(filter(w.machines, (*machine).schedulable))
 	}
@@ -38,7 +41,7 @@ func (w *world) hostFor(a *app) *machine {
 // cameDuringDrain reports whether a pod was scheduled after its node's drain was decided.
 // replank can tell only from the pod's creation time, which is truncated to seconds.
 func (p *pod) cameDuringDrain() bool {
-	r := p.host.pool.roll
+	r := p.host.roll()
 	if !p.app.tolerant || r == nil || r.replacementOf(p.host) == nil {
 		return false
 	}
@@ -53,7 +56,7 @@ func (w *world) consented(r *roll, a *app) bool {
 
 // judgeProtection judges the end of a pod that may have asked not to be disrupted.
 func (w *world) judgeProtection(p *pod, how string) {
-	if p.app.protected && !p.terminating && !w.consented(p.host.pool.roll, p.app) {
+	if p.app.protected && !p.terminating && !w.consented(p.host.roll(), p.app) {
 		w.violate(BudgetsHold, "pod %s asks not to be disrupted, and was %s without consent", p.object.Name, how)
 	}
 }

@@ -24,6 +24,8 @@ func (w *world) logAction(act action.Action) {
 		what = fmt.Sprintf("RESIZES %s/%s from %d to %d", a.Pool, a.Zone, a.From, a.To)
 	case action.DeleteMachine:
 		what = fmt.Sprintf("DELETES %s/%s, replace=%t", a.Machine, a.Node, a.Replace)
+	case action.RunTask:
+		what = "CREATES pod " + a.Pod.Name + " on " + a.Node
 	case action.DeletePool:
 		what = "DELETES pool " + a.Pool
 	case action.CreatePool:
@@ -69,7 +71,7 @@ func (w *world) logReplacement(old, next *v1alpha1.NodeReplacement) {
 
 func describeReplacement(rep *v1alpha1.NodeReplacement) string {
 	status := &rep.Status
-	line := fmt.Sprintf("%s/%s %s %s", rep.Spec.Machine, rep.Spec.Node, status.Phase, status.Method)
+	line := fmt.Sprintf("%s %s/%s %s %s", rep.Spec.Roll, rep.Spec.Machine, rep.Spec.Node, status.Phase, status.Method)
 	if status.Successor != nil {
 		line += " by " + status.Successor.Machine
 	}
