@@ -39,18 +39,23 @@ type Driver struct {
 	api *kubeapi.API
 	key client.ObjectKey
 	// localPVCs holds the PVCs of the OSDs and monitors that the last Read found to be local to a node.
-	localPVCs atomic.Pointer[sets.Set[string]]
-	loads     *kubeapi.SharedRead[cluster]
+	localPVCs       atomic.Pointer[sets.Set[string]]
+	loads, mapLoads *kubeapi.SharedRead[cluster]
+	// degraded means that the last read found placement groups that may be missing objects.
+	degraded atomic.Bool
 	// commands limits the concurrent CLI processes in the pod, which may have little memory.
 	commands *semaphore.Weighted
-	// restoring has nodes restored in turn. Two that share a portable daemon would otherwise each leave its
+	// restoring has the nodes that share a portable daemon restored in turn. Each would otherwise leave its
 	// hold-off for the other to end.
 	restoring sync.Mutex
 }
 
 // New returns the driver of the CephCluster with that namespace and name.
 func New(api *kubeapi.API, key client.ObjectKey) *Driver {
-	return &Driver{api: api, key: key, loads: kubeapi.NewSharedRead[cluster](), commands: semaphore.NewWeighted(parallelCommands)}
+	return &Driver{
+		api: api, key: key, commands: semaphore.NewWeighted(parallelCommands),
+		loads: kubeapi.NewSharedRead[cluster](), mapLoads: kubeapi.NewSharedRead[cluster](),
+	}
 }
 
 // Discover returns a driver for the oldest CephCluster in each namespace. Rook ignores any others.
@@ -105,7 +110,7 @@ func (d *Driver) csiDrivers() []string {
 
 // Read implements storage.Driver.
 func (d *Driver) Read(ctx context.Context, stopping []string) (storage.Report, error) {
-	c, err := d.loads.Fresh(ctx, d.load)
+	c, err := d.freshCluster(ctx)
 	if errors.Is(err, errExternal) {
 		// A cluster that is external to Rook may still run on these machines, under cephadm or MicroCeph.
 		report, err := opaque.Undeclared(ctx, d.api, "the external Ceph of namespace "+d.key.Namespace, append([]string{d.Name()}, d.csiDrivers()...)...)
@@ -121,35 +126,47 @@ func (d *Driver) Read(ctx context.Context, stopping []string) (storage.Report, e
 
 // Evacuate implements storage.Driver.
 func (d *Driver) Evacuate(ctx context.Context, node storage.Node) error {
-	return d.write(ctx, "evacuate", node, (*cluster).evacuate)
+	return d.write(ctx, "evacuate", node, d.freshCluster, (*cluster).evacuate)
+}
+
+// HoldOff implements storage.RebuildDelayer.
+func (d *Driver) HoldOff(ctx context.Context, node storage.Node) error {
+	return d.write(ctx, "hold off", node, d.freshMaps, (*cluster).holdOff)
 }
 
 // Restore implements storage.Driver.
 func (d *Driver) Restore(ctx context.Context, node storage.Node) error {
-	return d.write(ctx, "restore", node, func(c *cluster, ctx context.Context, node storage.Node) error {
-		d.restoring.Lock()
-		defer d.restoring.Unlock()
-		if err := c.reloadRecords(ctx); err != nil {
-			return err
+	return d.write(ctx, "restore", node, d.freshMaps, func(c *cluster, ctx context.Context, node storage.Node) error {
+		if c.sharesHoldOff(node.Name) {
+			d.restoring.Lock()
+			defer d.restoring.Unlock()
+			if err := c.reloadRecords(ctx); err != nil {
+				return err
+			}
 		}
 		return c.restore(ctx, node)
 	})
 }
 
-// HoldOff implements storage.RebuildDelayer.
-func (d *Driver) HoldOff(ctx context.Context, node storage.Node) error {
-	return d.write(ctx, "hold off", node, (*cluster).holdOff)
-}
-
 // Forget implements storage.Driver.
 func (d *Driver) Forget(ctx context.Context, node storage.Node) error {
-	return d.write(ctx, "forget", node, (*cluster).forget)
+	return d.write(ctx, "forget", node, d.freshCluster, (*cluster).forget)
+}
+
+func (d *Driver) freshCluster(ctx context.Context) (*cluster, error) {
+	return d.loads.Fresh(ctx, d.load)
+}
+
+func (d *Driver) freshMaps(ctx context.Context) (*cluster, error) {
+	return d.mapLoads.Fresh(ctx, d.loadMaps)
 }
 
 // write runs a step on a fresh read of the cluster. It does nothing for an external cluster.
-func (d *Driver) write(ctx context.Context, verb string, node storage.Node, step func(*cluster, context.Context, storage.Node) error) error {
+func (d *Driver) write(ctx context.Context, verb string, node storage.Node,
+	read func(context.Context) (*cluster, error), step func(*cluster, context.Context, storage.Node) error,
+) error {
 	return d.api.Write(verb+" Ceph node", node, func() error {
-		c, err := d.loads.Fresh(ctx, d.load)
+		c, err := read(ctx)
 		if errors.Is(err, errExternal) {
 			return nil
 		} else if err != nil {

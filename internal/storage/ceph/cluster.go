@@ -37,7 +37,17 @@ type cluster struct {
 	mons   []monitor
 }
 
-func (d *Driver) load(ctx context.Context) (*cluster, error) {
+func (d *Driver) load(ctx context.Context) (*cluster, error) { return d.loadWith(ctx, d.dumpPGs) }
+
+// loadMaps is load without the placement groups, so it needs no answer from the manager.
+func (d *Driver) loadMaps(ctx context.Context) (*cluster, error) {
+	return d.loadWith(ctx, func(context.Context, *cli) (*pgDump, error) { return &pgDump{Ready: new(true)}, nil })
+}
+
+// A pgSource reads the placement groups.
+type pgSource func(context.Context, *cli) (*pgDump, error)
+
+func (d *Driver) loadWith(ctx context.Context, dumpPGs pgSource) (*cluster, error) {
 	c := &cluster{api: d.api}
 	object, err := kubeapi.Get[cephCluster](ctx, d.api, clusterKind(), d.key)
 	switch {
@@ -58,7 +68,7 @@ func (d *Driver) load(ctx context.Context) (*cluster, error) {
 		return nil, err
 	}
 	c.cli.slots = d.commands
-	if err := c.askCeph(ctx); err != nil {
+	if err := c.askCeph(ctx, dumpPGs); err != nil {
 		return nil, err
 	}
 	c.tree = newTree(&c.maps.Crush)
@@ -67,7 +77,7 @@ func (d *Driver) load(ctx context.Context) (*cluster, error) {
 	return c, c.joinMonitors(ctx)
 }
 
-func (c *cluster) askCeph(ctx context.Context) error {
+func (c *cluster) askCeph(ctx context.Context, dumpPGs pgSource) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		c.maps, err = ask(ctx, c.cli, parseMaps, "report")

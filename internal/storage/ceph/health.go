@@ -28,7 +28,7 @@ func (c *cluster) alarms() []storage.Alarm {
 	for _, p := range c.pools {
 		for _, g := range p.pgs {
 			// Name the first unavailable group, but prefer one whose state is not transient.
-			if !g.serving() && !c.expectedOutage(p, g) && (unavailable == nil || (unavailable[0].Transient && !g.becomingActive())) {
+			if !g.serving() && !c.inactiveByOurStop(p, g) && (unavailable == nil || (unavailable[0].Transient && !g.becomingActive())) {
 				message := fmt.Sprintf("placement group %s of pool %s is %s", g.ID, p.Name, g.State)
 				unavailable = []storage.Alarm{{Code: availability, Message: message, Transient: g.becomingActive()}}
 			}

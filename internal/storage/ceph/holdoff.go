@@ -59,6 +59,14 @@ func (c *cluster) monitorHeldOff(m monitor) bool {
 	return c.anyHoldOff("", func(h holdOff) bool { return h.hasMonitor(m) })
 }
 
+// sharesHoldOff reports whether another node's hold-off has one of this node's daemons too.
+func (c *cluster) sharesHoldOff(node string) bool {
+	h := c.records[node].HoldOff
+	return c.anyHoldOff(node, func(other holdOff) bool {
+		return slices.ContainsFunc(c.osdsWhere(h.has), other.has) || slices.ContainsFunc(h.Monitors, func(name string) bool { return slices.Contains(other.Monitors, name) })
+	})
+}
+
 // fromEarlierBoot reports whether Ceph has yet to notice that a reboot has ended an OSD. A pod that was not
 // evicted keeps its name, so only the epoch tells the two runs apart.
 func (c *cluster) fromEarlierBoot(o *osd) bool {
@@ -95,10 +103,12 @@ func (c *cluster) holdOff(ctx context.Context, node storage.Node) error {
 	if err != nil {
 		return err
 	}
-	if err := c.changeNoout(ctx, "set-group", slices.DeleteFunc(osds, func(o *osd) bool { return !o.lacksNoout() })); err != nil {
+	// A read lists the Deployments before it asks Ceph. In this order, one that sees the flags usually sees
+	// the label too, and the node does not fall a read behind the others of its failure domain.
+	if err := c.suspendFailover(ctx, mons); err != nil {
 		return err
 	}
-	return c.suspendFailover(ctx, mons)
+	return c.changeNoout(ctx, "set-group", slices.DeleteFunc(osds, func(o *osd) bool { return !o.lacksNoout() }))
 }
 
 // extendHoldOff returns a copy of a node's hold-off with these daemons added.

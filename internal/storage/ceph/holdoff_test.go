@@ -209,6 +209,29 @@ func TestStoppedZoneShowsItsCopiesAndHidesNoFault(t *testing.T) {
 	}
 }
 
+func TestOnlyPeeringAfterOurOwnStopIsNoAlarm(t *testing.T) {
+	b := newBed(t, hostDisk)
+	b.holdOff(3)
+	b.ceph.stop(3)
+	b.ceph.pgs[2].state = "peering"
+	if r := b.read("n0", "n3"); len(r.Alarms) > 0 || copiesOf(t, r, "group 1.2") != "(n4) (n5) (n3)" {
+		t.Errorf("the alarms are %v, and the copies %q", r.Alarms, copiesOf(t, r, "group 1.2"))
+	}
+	b.ceph.pgs[0].state = "peering"
+	if alarms := b.read("n0", "n3").Alarms; len(alarms) != 1 {
+		t.Errorf("a group without a stopped copy is peering, and the alarms are %v", alarms)
+	}
+}
+
+func TestHoldOffAndRestoreNeedNoManager(t *testing.T) {
+	b := newBed(t, hostDisk)
+	b.ceph.answers["pg dump"] = kubeapi.Result{ExitCode: exitTimedOut}
+	b.holdOff(0)
+	b.wantHeld("osd.0")
+	b.restore(0)
+	b.wantHeld()
+}
+
 func TestOutageOfOurOwnStopIsNoAlarm(t *testing.T) {
 	b := newBed(t, hostDisk)
 	b.ceph.pools[0]["min_size"] = 3

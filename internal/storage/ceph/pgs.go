@@ -34,12 +34,15 @@ type pg struct {
 }
 
 // dumpPGs reads the brief dump. It reads the full dump, which is many times larger, only if that is needed
-// to tell which replicas are missing objects.
-func dumpPGs(ctx context.Context, c *cli) (*pgDump, error) {
-	dump, err := ask(ctx, c, parsePGs, "pg", "dump", "pgs_brief", "osds")
-	if err == nil && slices.ContainsFunc(dump.PGs, pg.mayMissObjects) {
-		return ask(ctx, c, parsePGs, "pg", "dump", "pgs", "osds")
+// to tell which replicas are missing objects. If the last call needed it, it is read at once.
+func (d *Driver) dumpPGs(ctx context.Context, c *cli) (*pgDump, error) {
+	if !d.degraded.Load() {
+		if dump, err := ask(ctx, c, parsePGs, "pg", "dump", "pgs_brief", "osds"); err != nil || !slices.ContainsFunc(dump.PGs, pg.mayMissObjects) {
+			return dump, err
+		}
 	}
+	dump, err := ask(ctx, c, parsePGs, "pg", "dump", "pgs", "osds")
+	d.degraded.Store(err == nil && slices.ContainsFunc(dump.PGs, pg.mayMissObjects))
 	return dump, err
 }
 

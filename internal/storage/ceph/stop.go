@@ -81,11 +81,14 @@ func (c *cluster) stoppedOSDs(p *poolState, acting []*osd) []*osd {
 	return stopped
 }
 
-// expectedOutage reports whether a group is inactive only because its pool can spare no copy, and we have
-// stopped one. Such a stop has the user's consent.
-func (c *cluster) expectedOutage(p *poolState, g pg) bool {
+// inactiveByOurStop reports whether a group is inactive only because OSDs that are held off have left or
+// returned: it is peering, or its pool can spare no copy, in which case the stop has the user's consent. The
+// group's copies still show as unhealthy, which holds up the nodes that have one.
+func (c *cluster) inactiveByOurStop(p *poolState, g pg) bool {
 	acting := c.osdsByID(g.Acting)
-	missing := slices.DeleteFunc(slices.Concat(acting, downCandidates(p, acting)), func(o *osd) bool { return o.Up == 1 || o.In != 1 })
-	return p.Size == p.MinSize && g.is("undersized", "stale") && !g.is("inconsistent", "recovery_unfound", "backfill_unfound") &&
-		len(missing) > 0 && !slices.ContainsFunc(missing, func(o *osd) bool { return !c.heldOff(o) })
+	osds := slices.DeleteFunc(slices.Concat(acting, downCandidates(p, acting)), func(o *osd) bool { return o.In != 1 })
+	if g.is("unknown") || !slices.ContainsFunc(osds, c.heldOff) || slices.ContainsFunc(osds, func(o *osd) bool { return o.Up == 0 && !c.heldOff(o) }) {
+		return false
+	}
+	return g.becomingActive() || (p.Size == p.MinSize && g.is("undersized") && !g.is("inconsistent", "recovery_unfound", "backfill_unfound"))
 }
