@@ -133,16 +133,16 @@ func (c *containers) MachineDied(m fleet.Machine) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ended[bootOf(m)] = true
-	if m.InReboot() {
-		c.judge.rebooting(m)
-	} else {
-		c.judge.faulted()
-	}
 	for _, d := range c.on(m) {
 		if m.InReboot() && d.Running() && !c.state(d).broken && c.state(d).pod != "" {
 			c.judge.stopping(context.Background(), d, c.domain(m), m)
 		}
 		d.Kill()
+	}
+	if m.InReboot() {
+		c.judge.rebooting(m)
+	} else {
+		c.judge.faulted()
 	}
 }
 

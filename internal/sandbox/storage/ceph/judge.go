@@ -43,9 +43,8 @@ type judge struct {
 	stoppedMonitor bool
 	quorumSeenAt   time.Time
 	// stops is in order of time.
-	stops []stop
-	// reboots holds the boots that ended in a reboot.
-	reboots  []boot
+	stops    []stop
+	reboots  int
 	sawFault bool
 
 	redundancy, domains, quorum verdict.Check
@@ -175,7 +174,7 @@ func (j *judge) stopping(ctx context.Context, d *cluster.Daemon, domain string, 
 		if len(j.relyingOn(d)) == 0 {
 			return
 		}
-		j.stops = append(j.stops, stop{d, m.NodeName, bootOf(m), time.Now()})
+		j.stops = append(j.stops, stop{daemon: d, node: m.NodeName, boot: bootOf(m), at: time.Now()})
 		j.offline[d.UUID] = outage{domain: domain, boot: j.boots[d.UUID]}
 		domains := sets.New[string]()
 		for _, out := range j.offline {
@@ -187,7 +186,7 @@ func (j *judge) stopping(ctx context.Context, d *cluster.Daemon, domain string, 
 	case d.Kind == cluster.Mon && slices.Contains(j.monitors, d.ID):
 		j.quorum.Count++
 		j.stoppedMonitor = true
-		j.stops = append(j.stops, stop{d, m.NodeName, bootOf(m), time.Now()})
+		j.stops = append(j.stops, stop{daemon: d, node: m.NodeName, boot: bootOf(m), at: time.Now()})
 		if left := j.runningMonitors(d); left <= len(j.monitors)/2 {
 			violate(&j.quorum, "stopping %s on %s left %d of %d monitors", d, m.NodeName, left, len(j.monitors))
 		}

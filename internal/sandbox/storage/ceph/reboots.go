@@ -20,14 +20,19 @@ type stop struct {
 	node   string
 	boot   boot
 	at     time.Time
+	// rebooted means that the machine rebooted while the daemon was still stopped.
+	rebooted bool
 }
 
-// rebooting is called as a machine goes down for a reboot. One that stays down is rightly rebuilt.
+// rebooting is called once a reboot has ended a machine's daemons. One that stays down is rightly rebuilt.
 func (j *judge) rebooting(m fleet.Machine) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !m.StaysDown {
-		j.reboots = append(j.reboots, bootOf(m))
+	j.reboots++
+	for i, s := range j.stops {
+		if s.boot == bootOf(m) && !m.StaysDown && !s.daemon.Running() && s == j.lastStop(s.daemon.String(), time.Now()) {
+			j.stops[i].rebooted = true
+		}
 	}
 }
 
@@ -43,19 +48,19 @@ func (j *judge) rebootChecks(reads int, failedReads []string) ([]verdict.Check, 
 	outs, err := j.ceph.MarkedOut()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(j.reboots) == 0 {
+	if j.reboots == 0 {
 		return nil, nil
 	}
-	rebuilt := verdict.Check{Guarantee: verdict.NoResidue, Name: "no-rebuild", What: "reboots for OSDs marked out and monitors replaced", Count: len(j.reboots)}
+	rebuilt := verdict.Check{Guarantee: verdict.NoResidue, Name: "no-rebuild", What: "reboots for OSDs marked out and monitors replaced", Count: j.reboots}
 	for _, out := range outs {
-		if s := j.lastStop(out.OSD, out.At); slices.Contains(j.reboots, s.boot) {
+		if s := j.lastStop(out.OSD, out.At); s.rebooted {
 			violate(&rebuilt, "Ceph marked %s out, although %s was only stopped for a reboot", out.OSD, s.node)
 		}
 	}
 	for _, s := range j.stops {
 		// A node whose OSDs were emptied first was meant to lose its monitor too.
 		keptData := slices.ContainsFunc(j.stops, func(other stop) bool { return other.boot == s.boot && other.daemon.Kind == cluster.OSD })
-		if s.daemon.Kind == cluster.Mon && s.daemon.Wiped() && s == j.lastStop(s.daemon.String(), time.Now()) && keptData && slices.Contains(j.reboots, s.boot) {
+		if s.daemon.Kind == cluster.Mon && s.daemon.Wiped() && s == j.lastStop(s.daemon.String(), time.Now()) && keptData && s.rebooted {
 			violate(&rebuilt, "Rook replaced %s, although %s was only stopped for a reboot", s.daemon, s.node)
 		}
 	}
