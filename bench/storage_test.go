@@ -31,6 +31,25 @@ func BenchmarkCephZoneAtATime(b *testing.B) {
 	}
 }
 
+// BenchmarkCephReboot reboots nine nodes under real Ceph, once a zone at a time and once one by one.
+func BenchmarkCephReboot(b *testing.B) {
+	prereq.Program(b, "ceph-osd", cluster.InstallHint)
+	reboot := func(name, width string) (took time.Duration) {
+		once(b, name, func(b *testing.B) {
+			s := up(b, "--cloud", "none", "--storage", "ceph", "--nodes", "9", "--time-scale", "10", "--boot", "10s")
+			began := time.Now()
+			harness.MustRun(b, s.Command(b, "replank", "reboot", "--all", "--yes", "--canary", "0", "--settle", "0", "--max-unavailable", width))
+			took = time.Since(began)
+			s.MustRebootOnce(b, s.MustVerify(b, "--max-unavailable", width))
+			b.ReportMetric(took.Seconds(), "s/roll")
+		})
+		return took
+	}
+	if zoned, serial := reboot("zoned", "3"), reboot("serial", "1"); zoned > 0 && serial > 0 {
+		targets(b, target{"zoned/serial", zoned.Seconds() / serial.Seconds(), 0.45})
+	}
+}
+
 // BenchmarkLonghorn rolls at full surge, with as much data on each of 90 nodes as
 // on each of 9.
 func BenchmarkLonghorn(b *testing.B) {

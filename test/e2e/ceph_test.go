@@ -26,14 +26,20 @@ func progressOf(j rollState) int {
 	return progress
 }
 
-// finishCephRoll waits for the roll to replace that many machines, with a new timeout for each step, and
-// verifies that the client's data and the quorum were checked.
-func (r rig) finishCephRoll(t *testing.T, p *harness.Process, machines int, terms ...string) verdict.Verdict {
+// awaitDone waits until the roll is done with that many machines, with a new timeout for each step.
+func (r rig) awaitDone(t *testing.T, p *harness.Process, machines int) {
 	t.Helper()
 	for now := r.rollState(t); int(now.roll.Status.Done) < machines; {
 		before := progressOf(now)
-		now = r.await(t, p, milestone{fmt.Sprintf("the next step towards %d replaced machines", machines), func(j rollState) bool { return progressOf(j) != before }})
+		now = r.await(t, p, milestone{fmt.Sprintf("the next step towards %d finished machines", machines), func(j rollState) bool { return progressOf(j) != before }})
 	}
+}
+
+// finishCephRoll waits for the roll to replace that many machines, and
+// verifies that the client's data and the quorum were checked.
+func (r rig) finishCephRoll(t *testing.T, p *harness.Process, machines int, terms ...string) verdict.Verdict {
+	t.Helper()
+	r.awaitDone(t, p, machines)
 	p.MustExit(t, 0)
 	v := r.wantRolled(t, machines, terms...)
 	for _, name := range []string{"lost-objects", "live-reads", "monitor-quorum", "redundancy", "offline-zones"} {
