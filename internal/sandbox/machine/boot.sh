@@ -41,6 +41,8 @@ mount -t tmpfs -o mode=755 dev root/dev
 for device in null zero full random urandom tty; do cp -a "/dev/$device" root/dev/; done
 ln -s null root/dev/kmsg
 ln -s /proc/self/fd root/dev/fd
+# containerd starts no pod in the machine's IPC namespace without this.
+mount --mkdir -t tmpfs shm root/dev/shm
 
 # The kernel's settings are the real machine's, but for those of the network. The kubelet finds the
 # values that it would otherwise write.
