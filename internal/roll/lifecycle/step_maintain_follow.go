@@ -49,6 +49,9 @@ func (r *Replacement) followPod() *wait.Wait {
 		return nil
 	case r.node == nil || !r.node.Ready:
 		return r.away()
+	case pod.Task.Starting:
+		// A pod whose sandbox cannot be made says so only in its events.
+		return wait.For(reason.ActionRunning, "pod %s is starting", pod.NamespacedName).Advise("If this lasts, see `kubectl -n %s describe pod %s`.", pod.Namespace, pod.Name)
 	case pod.Task.Stuck:
 		return wait.For(reason.ActionRunning, "pod %s cannot start: %s", pod.NamespacedName, pod.Task.Message).
 			Advise("Check its image, and that the node can pull it. `replank abort %s` returns the node to service.", r.env.Roll.Name)

@@ -19,6 +19,8 @@ const mostOutput = 600
 type Task struct {
 	// Outcome is empty until the pod has ended.
 	Outcome v1alpha1.ActionOutcome
+	// Starting means that the container has not started, and that the pod's status shows no error.
+	Starting bool
 	// Stuck means that the container has not started, and that the kubelet reports an error for it.
 	Stuck bool
 	// Message says why the pod is stuck or did not succeed.
@@ -50,7 +52,7 @@ func newTask(pod *corev1.Pod) *Task {
 	case waiting != nil && waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing":
 		return &Task{Stuck: true, Message: strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")}
 	}
-	return &Task{}
+	return &Task{Starting: pod.Status.Phase == corev1.PodPending}
 }
 
 // killed reports whether a container was ended by SIGTERM or SIGKILL, or was lost in a reboot.

@@ -56,7 +56,7 @@ func (q *quorum) nodes() []string {
 func addVolume(report *storage.Report, name string, q *quorum, needs int) {
 	v := storage.Volume{Name: name, Want: len(q.members), Quorum: needs}
 	if faults := q.faults(); len(faults) > 0 {
-		v.Stuck = fmt.Sprintf("Every member must be healthy, but %s. Repair the member, or if it is gone for good, remove it from etcd and delete its Node.", strings.Join(faults, ", and "))
+		v.Stuck = fmt.Sprintf("Every member must be healthy, but %s. If this lasts, repair the member. If it is gone for good, remove it from etcd and delete its Node.", strings.Join(faults, ", and "))
 	}
 	// Whoever runs a single member has accepted that it is away whenever its node is.
 	if v.Want == 1 {
