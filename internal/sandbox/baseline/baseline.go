@@ -11,8 +11,10 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/replank/replank/internal/sandbox/kubelet"
@@ -104,25 +106,8 @@ func (r *roll) run(ctx context.Context, pool ibmPool, targets []target) error {
 	if err := r.cloud.resize(ctx, pool.PerZone+growth); err != nil {
 		return err
 	}
-	workers, workersCtx := errgroup.WithContext(ctx)
-	workers.SetLimit(r.Width)
-	for i, t := range targets {
-		workers.Go(func() error {
-			if err := r.empty(workersCtx, t, i+1); err != nil || t.rank < growth {
-				return err
-			}
-			r.Progress.Printf("Replacing %s.", r.before[t.id].Name)
-			return r.cloud.replace(workersCtx, t.id)
-		})
-	}
-	if err := workers.Wait(); err != nil {
+	if err := r.work(ctx, targets, len(targets)-growth*len(pool.Zones)); err != nil {
 		return err
-	}
-	for _, t := range targets[len(targets)-growth*len(pool.Zones):] {
-		r.Progress.Printf("Removing %s.", r.before[t.id].Name)
-		if err := r.cloud.remove(ctx, t.id); err != nil {
-			return err
-		}
 	}
 	if err := r.cloud.resize(ctx, pool.PerZone); err != nil {
 		return err
@@ -132,9 +117,51 @@ func (r *roll) run(ctx context.Context, pool ibmPool, targets []target) error {
 	})
 }
 
-// empty waits for the nth new node, and then drains the nth target.
-func (r *roll) empty(ctx context.Context, t target, n int) error {
-	err := r.nodes.until(ctx, "a new node to be Ready", func(nodes map[string]*corev1.Node) bool {
+// work replaces the first of the targets, and removes the rest. No drained node waits for another's drain,
+// which storage may allow only once the drained node is gone.
+func (r *roll) work(ctx context.Context, targets []target, replaced int) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	slots := semaphore.NewWeighted(int64(r.Width))
+	var replacing sync.WaitGroup
+	for i, t := range targets {
+		if i == replaced {
+			replacing.Wait()
+		}
+		if err := slots.Acquire(ctx, 1); err != nil {
+			return cmp.Or(workers.Wait(), err)
+		}
+		if i < replaced {
+			replacing.Add(1)
+			workers.Go(func() error {
+				defer replacing.Done()
+				defer slots.Release(1)
+				if err := r.empty(ctx, t, i+1); err != nil {
+					return err
+				}
+				r.Progress.Printf("Replacing %s.", r.before[t.id].Name)
+				return r.cloud.replace(ctx, t.id)
+			})
+			continue
+		}
+		workers.Go(func() error {
+			err := r.empty(ctx, t, i+1)
+			slots.Release(1)
+			if err != nil {
+				return err
+			}
+			if err := r.awaitNew(ctx, len(targets)); err != nil {
+				return err
+			}
+			r.Progress.Printf("Removing %s.", r.before[t.id].Name)
+			return r.cloud.remove(ctx, t.id)
+		})
+	}
+	return workers.Wait()
+}
+
+// awaitNew waits until n new nodes are Ready.
+func (r *roll) awaitNew(ctx context.Context, n int) error {
+	return r.nodes.until(ctx, "a new node to be Ready", func(nodes map[string]*corev1.Node) bool {
 		fresh := 0
 		for id, node := range nodes {
 			if r.before[id] == nil && kubelet.NodeReady(node) {
@@ -143,7 +170,11 @@ func (r *roll) empty(ctx context.Context, t target, n int) error {
 		}
 		return fresh >= n
 	})
-	if err != nil || !r.Drain {
+}
+
+// empty waits for the nth new node, and then drains the nth target.
+func (r *roll) empty(ctx context.Context, t target, n int) error {
+	if err := r.awaitNew(ctx, n); err != nil || !r.Drain {
 		return err
 	}
 	return drain(ctx, r.session, r.before[t.id].Name, r.Progress)
