@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/replank/replank/api/v1alpha1"
 )
 
 // Get reads one object into the caller's own struct.
@@ -85,7 +87,10 @@ func (a *API) Evict(ctx context.Context, pod *corev1.Pod, graceSeconds *int64) e
 	}
 	name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
 	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, GracePeriodSeconds: graceSeconds}
-	err := a.Writer.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, &policyv1.Eviction{ObjectMeta: name, DeleteOptions: options})
+	eviction := &policyv1.Eviction{ObjectMeta: name, DeleteOptions: options}
+	// The guard would take it for another tool's drain of the node that the roll has cordoned.
+	eviction.Labels = map[string]string{v1alpha1.OwnEvictionLabel: "true"}
+	err := a.Writer.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, eviction)
 	return explain("evict", CoreKind("Pod"), client.IgnoreNotFound(err))
 }
 
