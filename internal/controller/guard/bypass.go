@@ -27,7 +27,7 @@ func (l *leader) reportBypasses(standings []Standing, c *census) {
 	}
 	for name, last := range l.seen {
 		switch node := nodes[name]; {
-		case (node == nil || node.UID != last.node.UID) && !last.removable:
+		case (node == nil || node.UID != last.node.UID) && !last.removable && !l.memory.letGo(last.node):
 			l.bypassed(last.node, "removed", "was removed while it held replicas")
 		case node != nil && node.Status.NodeInfo.BootID != last.node.Status.NodeInfo.BootID && beingDrained(last.node) && !last.cleared && !now[name].cleared:
 			l.bypassed(node, "rebooted", "was rebooted before storage had let it stop")

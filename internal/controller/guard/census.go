@@ -23,7 +23,7 @@ type census struct {
 	moving bool
 	// failure is why some system gave no answer.
 	failure error
-	// answeredAt is when all systems last answered. It is zero if they never have.
+	// answeredAt is when all systems last answered. It is zero if they are not known to have.
 	answeredAt time.Time
 }
 

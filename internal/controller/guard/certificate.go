@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"encoding/pem"
 	"errors"
 	"net/url"
 	"slices"
@@ -90,7 +91,16 @@ func (c *certificate) issue(ctx context.Context, secret *corev1.Secret, host str
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	secret.Data = map[string][]byte{corev1.TLSCertKey: chain, corev1.TLSPrivateKeyKey: key, previousKey: secret.Data[corev1.TLSCertKey]}
+	// The Secret may have lost the certificate that the replicas serve.
+	var previous []byte
+	if served := c.current.Load(); served != nil {
+		for _, der := range served.Certificate {
+			previous = append(previous, pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})...)
+		}
+	} else if _, err := cert.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err == nil {
+		previous = secret.Data[corev1.TLSCertKey]
+	}
+	secret.Data = map[string][]byte{corev1.TLSCertKey: chain, corev1.TLSPrivateKeyKey: key, previousKey: previous}
 	if err := c.writer.Update(ctx, secret); err != nil {
 		return tls.Certificate{}, err
 	}

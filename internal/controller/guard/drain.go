@@ -34,21 +34,27 @@ func guarded(node *corev1.Node) bool {
 	return marked
 }
 
-// forRemoval reports whether a drain must be taken to end with the loss of the node's disks. A tool that only
-// ever removes nodes outweighs the node's annotation, which may be left from an earlier reboot.
+// surelyRemoved reports whether a drain is for a removal, whatever the node's annotation says. That may be left
+// from an earlier reboot. Cluster API is not named here, since it drains as the cluster's administrator.
+func surelyRemoved(node *corev1.Node, drainer string) bool {
+	return removalTaint(node) != "" || node.DeletionTimestamp != nil || runsAs(drainer, "machine-api-controllers", "machine-controller-manager")
+}
+
+// forRemoval reports whether a drain must be taken to end with the loss of the node's disks.
 func (o Options) forRemoval(node *corev1.Node, drainer string) bool {
-	if removalTaint(node) != "" || node.DeletionTimestamp != nil || runsAs(drainer, "capi-manager", "machine-api-controllers", "machine-controller-manager") {
+	if surelyRemoved(node, drainer) {
 		return true
 	}
 	if said, has := node.Annotations[v1alpha1.DrainAnnotation]; has {
 		return said != v1alpha1.DrainForReboot
 	}
-	return !o.AssumeReboot && !runsAs(drainer, "kured", "system-upgrade", "machine-config-controller", "flatcar-linux-update-agent", "fleetlock", "tuppr")
+	return !o.AssumeReboot && !runsAs(drainer, "kured", "system-upgrade", "system-upgrade-controller", "machine-config-controller",
+		"flatcar-linux-update-agent", "fleetlock", "tuppr")
 }
 
 // neverDrains reports whether the user is a tool that evicts single pods, and cordons nothing.
 func neverDrains(user string) bool {
-	return runsAs(user, "descheduler", "descheduler-sa", "vpa-updater")
+	return runsAs(user, "descheduler", "descheduler-sa", "vpa-updater", "vertical-pod-autoscaler-updater")
 }
 
 // runsAs reports whether a user is a service account with one of the names, which a Helm release may have

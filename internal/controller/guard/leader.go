@@ -18,6 +18,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/controller/poll"
 	"github.com/replank/replank/internal/roll/snapshot"
+	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/systems"
 )
 
@@ -99,15 +100,28 @@ func (l *leader) readStorage(ctx context.Context) {
 	}
 	began := time.Now()
 	status, err := l.systems.Status(ctx, nil)
-	c := takeCensus(status)
-	if c.failure = errors.Join(err, c.failure); c.failure == nil {
-		c.answeredAt = began
-	} else if last := l.census.Load(); last != nil {
-		c.answeredAt = last.answeredAt
-	}
 	if ctx.Err() == nil {
-		l.census.Store(&c)
+		l.storeCensus(began, status, err)
 	}
+}
+
+func (l *leader) storeCensus(began time.Time, status storage.Status, err error) {
+	c, last := takeCensus(status), l.census.Load()
+	switch c.failure = errors.Join(err, c.failure); {
+	case c.failure == nil:
+		c.answeredAt = began
+	case last != nil:
+		c.answeredAt = last.answeredAt
+	default:
+		// The leader that marked a node had judged every older one too. Without this, a change of leader during
+		// an outage of storage would hold the drains of the whole cluster.
+		for _, node := range l.memory.view().nodes {
+			if guarded(node) && node.CreationTimestamp.After(c.answeredAt) {
+				c.answeredAt = node.CreationTimestamp.Time
+			}
+		}
+	}
+	l.census.Store(&c)
 }
 
 // pass brings every node's marks, hooks and hold up to date.

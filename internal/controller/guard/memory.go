@@ -168,11 +168,27 @@ func (m *memory) cleared(node *corev1.Node, removal bool) bool {
 			if state.ProviderID(rep) == provider.CanonicalID(node.Spec.ProviderID) {
 				return true
 			}
+		case v1alpha1.Maintaining:
+			if !removal && status.InPlace != nil && status.InPlace.NodeUID == node.UID {
+				return true
+			}
 		case v1alpha1.Held:
 			safe := state.WaitsFor(status.Wait, v1alpha1.ReasonAwaitingRelease) && status.InPlace != nil
 			if safe && status.InPlace.NodeUID == node.UID && (!removal || status.Method != v1alpha1.Stop) {
 				return true
 			}
+		}
+	}
+	return false
+}
+
+// letGo reports whether a node that is gone had storage's word for that. It may have got it since the last pass.
+func (m *memory) letGo(node *corev1.Node) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, rep := range m.work[node.Name] {
+		if state.Reached(rep, v1alpha1.Deleting) || (state.Reached(rep, v1alpha1.Held) && rep.Status.Method != v1alpha1.Stop) {
+			return true
 		}
 	}
 	return false

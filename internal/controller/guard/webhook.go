@@ -52,6 +52,10 @@ func (w *webhook) Handle(ctx context.Context, request admission.Request) admissi
 	drainer, hold := request.UserInfo.Username, w.memory.holdOf(node.Name)
 	removal := w.holds.opts.forRemoval(node, drainer)
 	cleared := w.memory.cleared(node, removal)
+	// The command or the holder for whom we have stopped a node may drain it again, and would wait for itself.
+	if hold == nil && !surelyRemoved(node, drainer) && w.memory.cleared(node, false) {
+		cleared = true
+	}
 	switch {
 	case hold == nil && !cleared:
 		w.write(ctx, node.Name, func(ctx context.Context) error {
@@ -69,7 +73,7 @@ func (w *webhook) Handle(ctx context.Context, request admission.Request) admissi
 	}
 	w.metrics.refused.Inc()
 	return admission.Response{AdmissionResponse: admissionreview.AdmissionResponse{Result: &metav1.Status{
-		Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: refusal(node, hold, removal),
+		Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: refusal(node, hold, removal && !surelyRemoved(node, drainer)),
 	}}}
 }
 
@@ -110,7 +114,8 @@ func (w *webhook) write(ctx context.Context, node string, change func(context.Co
 	})
 }
 
-func refusal(node *corev1.Node, hold *v1alpha1.NodeHold, removal bool) string {
+// refusal says why an eviction waits. assumed means that the drain is only taken to be for a removal.
+func refusal(node *corev1.Node, hold *v1alpha1.NodeHold, assumed bool) string {
 	message := "node " + node.Name + " holds replicas, so its drain waits for storage"
 	if hold != nil && hold.Status.Wait != nil {
 		message += ": " + strings.TrimSuffix(hold.Status.Wait.Message, ".")
@@ -119,7 +124,7 @@ func refusal(node *corev1.Node, hold *v1alpha1.NodeHold, removal bool) string {
 		}
 	}
 	message += ". See `kubectl get nodehold " + holdName(node.Name) + "`."
-	if removal && removalTaint(node) == "" {
+	if assumed {
 		message += fmt.Sprintf(" Its data is moved off first. If the node comes back with its disks, say so with `kubectl annotate --overwrite node %s %s=%s`.",
 			node.Name, v1alpha1.DrainAnnotation, v1alpha1.DrainForReboot)
 	}

@@ -127,7 +127,7 @@ func (f facts) underWay(next *v1alpha1.NodeRoll) (v1alpha1.HoldPhase, *v1alpha1.
 	case held && w.Reason != v1alpha1.ReasonAwaitingRelease && w.Reason != v1alpha1.ReasonHeld:
 		return v1alpha1.HoldUnsafe, w
 	case held && w.Reason == v1alpha1.ReasonAwaitingRelease && running:
-		if f.hold.Annotations[v1alpha1.CommandAnnotation] == "" {
+		if f.hold.Annotations[v1alpha1.CommandAnnotation] == "" && f.hold.Labels[v1alpha1.GuardLabel] == "" {
 			w.Remedy = "When the work is over, delete NodeHold " + f.hold.Name + "."
 		}
 		return v1alpha1.HoldReady, w
