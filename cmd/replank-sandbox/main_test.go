@@ -69,7 +69,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		{"verify --allow-down month-end", 2, "NAMESPACE/KIND/NAME"},
 		{"up --boot -1s", 2, "negative"},
 		{"up --time-scale NaN", 2, "--time-scale"},
-		{"roll --with hope", 2, "kubectl, careless or careless-reboot"},
+		{"roll --with hope", 2, "kubectl, kubectl-reboot, careless or careless-reboot"},
 		{"roll --with kubectl --width 0", 2, "--width"},
 		{"verify --max-surge -1", 2, "whole number"},
 		{"verify -o xml", 2, `"xml" is unknown`},

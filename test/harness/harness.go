@@ -130,7 +130,7 @@ func (s *Sandbox) Fault(t testing.TB, name string, target ...string) {
 	MustRun(t, s.subcommand(t, "fault", append([]string{name}, target...)))
 }
 
-// Roll rolls the pool without replank: with "kubectl", "careless" or "careless-reboot".
+// Roll rolls the pool without replank: with "kubectl", "kubectl-reboot", "careless" or "careless-reboot".
 func (s *Sandbox) Roll(t testing.TB, with string, width int) {
 	t.Helper()
 	MustRun(t, s.subcommand(t, "roll", []string{"--with", with, "--width", strconv.Itoa(width)}))

@@ -25,6 +25,8 @@ import (
 type Options struct {
 	// Drain runs kubectl drain before each deletion.
 	Drain bool
+	// Announce annotates each node for as long as it is drained for a reboot, as the guard's refusal advises.
+	Announce bool
 	// Width is how many nodes are worked on at once. The pool grows by as
 	// many, rounded up to a whole number for each zone.
 	Width    int
@@ -185,11 +187,11 @@ func drain(ctx context.Context, s session.Session, node string, progress *log.Lo
 	return kubectl(ctx, s, node, "drain", "--ignore-daemonsets", "--delete-emptydir-data")
 }
 
-// kubectl runs a command whose last argument is a node.
-func kubectl(ctx context.Context, s session.Session, node string, args ...string) error {
-	args = append(args, "--kubeconfig", s.Env["KUBECONFIG"], "--cache-dir", s.Env["KUBECACHEDIR"], "--", node)
+// kubectl runs a command whose last argument, such as a node, is never taken for a flag.
+func kubectl(ctx context.Context, s session.Session, last string, args ...string) error {
+	args = append(args, "--kubeconfig", s.Env["KUBECONFIG"], "--cache-dir", s.Env["KUBECACHEDIR"], "--", last)
 	if output, err := exec.CommandContext(ctx, s.Kubectl, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("kubectl %s %s: %w: %s", args[0], node, err, strings.TrimSpace(string(output)))
+		return fmt.Errorf("kubectl %s %s: %w: %s", args[0], last, err, strings.TrimSpace(string(output)))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/sandbox/kubelet"
 	"github.com/replank/replank/internal/sandbox/session"
 )
@@ -29,6 +30,9 @@ func Reboot(ctx context.Context, s session.Session, options Options) error {
 	workers.SetLimit(options.Width)
 	for _, node := range slices.Sorted(maps.Keys(before)) {
 		workers.Go(func() error {
+			if err := options.annotate(ctx, s, node, v1alpha1.DrainAnnotation+"="+v1alpha1.DrainForReboot); err != nil {
+				return err
+			}
 			if err := drain(ctx, s, node, options.Progress); err != nil {
 				return err
 			}
@@ -43,8 +47,19 @@ func Reboot(ctx context.Context, s session.Session, options Options) error {
 			if err != nil {
 				return err
 			}
-			return kubectl(ctx, s, node, "uncordon")
+			if err := kubectl(ctx, s, node, "uncordon"); err != nil {
+				return err
+			}
+			return options.annotate(ctx, s, node, v1alpha1.DrainAnnotation+"-")
 		})
 	}
 	return workers.Wait()
+}
+
+// annotate makes a change in the syntax of `kubectl annotate`, if reboots are announced.
+func (o Options) annotate(ctx context.Context, s session.Session, node, change string) error {
+	if !o.Announce {
+		return nil
+	}
+	return kubectl(ctx, s, change, "annotate", "--overwrite", "node/"+node)
 }
