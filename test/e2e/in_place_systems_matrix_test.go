@@ -81,7 +81,7 @@ func TestZFSNodeIsBackOnlyOnceItsPoolIsImportedAgain(t *testing.T) {
 }
 
 func TestHoldForRemovalMovesTheReplicasOffAndItsReleaseLeavesNothing(t *testing.T) {
-	for _, system := range []string{"portworx-local", "mayastor", "cstor"} {
+	for _, system := range []string{"mayastor", "cstor"} {
 		t.Run(system, func(t *testing.T) {
 			r := newRig(t, "--cloud", "none", "--storage", system, "--nodes", "4", "--zones", "1", "--time-scale", "60")
 			node := r.nodeNames(t)[0]

@@ -34,7 +34,11 @@ func (c *checker) checkPods(node string) {
 			continue
 		}
 		budget, overlap := c.rules.Budget(pod)
-		if c.block(overlap); class != snapshot.EvictFirst {
+		// cStor's budgets overlap on a pool's pod only until the pool's replicas have moved.
+		if !c.snap.Storage().Owns(pod) {
+			c.block(overlap)
+		}
+		if class != snapshot.EvictFirst {
 			continue
 		}
 		if awaited := c.checkJob(pod); awaited {
