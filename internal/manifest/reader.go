@@ -141,6 +141,8 @@ func (r *reader) checkKind(kind *entry, node *yaml.Node, fields []entry) bool {
 	switch nearest := spelling.Nearest(name, kinds); {
 	case name == "NodeRoll" || name == "NodeReplacement":
 		r.problem(kind.key.Line, "a %s is a single run, not a state to declare. Start one with `replank roll` or `kubectl create`, or give a WorkerPool a new version", name)
+	case name == "NodeHold":
+		r.problem(kind.key.Line, "a NodeHold lasts for one piece of work, and is not a state to declare. Create it with `replank hold` or `kubectl create`")
 	case nearest == "":
 		r.problem(kind.key.Line, "the kind %s is not for replank, which takes WorkerPool, ClusterAddon, ZFSPool and an add-on's ConfigMaps. Apply it with kubectl, or put it among a ClusterAddon's manifests",
 			describe(kind.value))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -29,8 +30,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// olderAPI returns a real API server whose CRDs lack keepName and podCounts.
-func olderAPI(t *testing.T) (client.Client, []install.CRD) {
+// emptyAPI returns a real API server without the CRDs.
+func emptyAPI(t *testing.T) client.Client {
 	if testing.Short() {
 		t.Skip("needs a control plane")
 	}
@@ -47,12 +48,21 @@ func olderAPI(t *testing.T) (client.Client, []install.CRD) {
 	plane.REST.ContentType = ""
 	api, err := client.New(plane.REST, client.Options{Scheme: scheme})
 	must(t, err)
+	return api
+}
+
+// olderAPI returns a real API server whose CRDs lack keepName and podCounts.
+func olderAPI(t *testing.T) (client.Client, []install.CRD) {
+	api := emptyAPI(t)
 	crds, err := install.Definitions()
 	must(t, err)
 	for _, crd := range crds {
 		older := crd.BuiltIn.DeepCopy()
 		fields := older.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties
-		delete(fields["spec"].Properties, "keepName")
+		spec := fields["spec"]
+		spec.XValidations = slices.DeleteFunc(spec.XValidations, func(v apiextensionsv1.ValidationRule) bool { return strings.Contains(v.Rule, "self.keepName") })
+		fields["spec"] = spec
+		delete(spec.Properties, "keepName")
 		delete(fields["status"].Properties, "podCounts")
 		delete(fields["spec"].Properties["policy"].Properties, "consents")
 		must(t, api.Create(t.Context(), older))

@@ -77,7 +77,7 @@ func messagesFor(roll *v1alpha1.NodeRoll, now time.Time) []message {
 	}
 	switch {
 	case !recent(status.FinishedAt):
-	case roll.IsHold() && status.Phase == v1alpha1.RollAborted:
+	case roll.IsHold() && status.AbortedAt != nil:
 		add(finished, timestamp(status.FinishedAt), "was released.")
 	case roll.IsHold():
 		add(finished, timestamp(status.FinishedAt), "ended without a release, since the node was skipped or is gone.")

@@ -198,7 +198,7 @@ func TestAHoldIsReportedAsAHoldAndSaysWhenItIsSafe(t *testing.T) {
 		n.observe(r, false)
 		n.observe(r, false)
 	}
-	roll.Status.Phase, roll.Status.FinishedAt = v1alpha1.RollAborted, ago(0)
+	roll.Status.Phase, roll.Status.AbortedAt, roll.Status.FinishedAt = v1alpha1.RollSucceeded, ago(time.Second), ago(0)
 	n.observe(roll, false)
 	want := []string{"a (new fan) started.", "a is Ready", "a is Unsafe", "a is Ready", "a (new fan) was released."}
 	if n.queue.Len() != len(want) {

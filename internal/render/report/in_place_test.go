@@ -53,7 +53,7 @@ func TestAnInPlaceRollShowsBootsVersionsAndOutages(t *testing.T) {
 func TestAHoldIsReportedInItsOwnWords(t *testing.T) {
 	v := stopped(1, v1alpha1.InPlace{Hold: &v1alpha1.Hold{}}, v1alpha1.Held)
 	v.Roll.Annotations = map[string]string{v1alpha1.HoldLabel: "fan", v1alpha1.HoldReasonAnnotation: "a new <fan>"}
-	v.Roll.Spec.Targets.Nodes, v.Roll.Status.Phase, v.Roll.Status.AbortedAt = []string{"old-0"}, v1alpha1.RollAborted, micro(250)
+	v.Roll.Spec.Targets.Nodes, v.Roll.Status.AbortedAt = []string{"old-0"}, micro(250)
 	wantAll(t, allForms(t, v), "workers-1  Released", "Hold of node old-0", "The release began", "a new &lt;fan&gt;", `"outcome":"Released"`, `"newBoot":false`)
 
 	r := v.Replacements[0]

@@ -77,7 +77,15 @@ func (v view) State() string {
 		}
 		return string(Held)
 	}
-	return cmp.Or(map[v1alpha1.RollPhase]string{v1alpha1.RollAborting: "Releasing", v1alpha1.RollAborted: "Released", v1alpha1.RollSucceeded: "Ended"}[v.Phase], string(v.Phase))
+	switch {
+	case v.Phase == v1alpha1.RollAborting:
+		return string(v1alpha1.HoldReleasing)
+	case v.Phase.Finished() && v.AbortedAt != nil:
+		return string(Released)
+	case v.Phase.Finished():
+		return string(v1alpha1.HoldEnded)
+	}
+	return string(v.Phase)
 }
 
 // Event is what storage was asked about.
