@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -102,8 +101,8 @@ func Run(ctx context.Context, opts Options) error {
 			CallTimeout: lease.renewDeadline(), LeaseExpiry: lease.expiry, Leading: leading,
 		})
 	}
-	if err == nil {
-		err = addHolds(ctx, mgr, opts.Only)
+	if err == nil && (opts.Only == nil || len(opts.Only.Holds) > 0) {
+		err = nodehold.Add(mgr, opts.Only.hasHold)
 	}
 	if err == nil && (opts.Only == nil || len(opts.Only.Addons) > 0) {
 		err = clusteraddon.Add(mgr, opts.Only.hasAddon)
@@ -125,18 +124,6 @@ func Run(ctx context.Context, opts Options) error {
 		return ErrLeaseLost
 	}
 	return err
-}
-
-// addHolds adds the NodeHold controller if there is a hold in scope. That includes the hold of a roll in scope,
-// which would otherwise stay Ready after `replank abort`.
-func addHolds(ctx context.Context, mgr manager.Manager, only *Scope) error {
-	if only != nil {
-		only = &Scope{Holds: slices.Concat(only.Holds, nodehold.HoldsOf(ctx, mgr, only.Rolls))}
-		if len(only.Holds) == 0 {
-			return nil
-		}
-	}
-	return nodehold.Add(mgr, only.hasHold)
 }
 
 func newManager(opts Options, lease *lease) (manager.Manager, error) {

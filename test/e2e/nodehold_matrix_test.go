@@ -91,17 +91,3 @@ func TestANodeHoldFromKubectlIsReadyUnsafeAndReleased(t *testing.T) {
 	r.start(t, "report", roll).MustExit(t, 0, "Released", "Hold of node "+nodes[2], "1 of 1 released")
 	r.MustVerify(t)
 }
-
-func TestAnAbortOfAHoldsRollWithNoOperatorEndsTheHold(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, "--cloud", "none", "--nodes", "3", "--apps", "1")
-	operator := r.start(t, "operator")
-	r.declareNodeHold(t, "fan", r.nodeNames(t)[0])
-	roll := r.awaitNodeHold(t, "fan", v1alpha1.HoldReady, "").Roll
-	operator.Kill(t)
-	r.start(t, "abort", roll).MustExit(t, 0)
-	r.wantCordonedNodes(t, "")
-	if phase := r.Kubectl(t, "get", "nodehold", "fan", "-o", "jsonpath={.status.phase}"); phase != "Releasing" && phase != "Ended" {
-		t.Errorf("the node is back in service, and its hold is %s", phase)
-	}
-}

@@ -25,7 +25,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/replank/replank/api/v1alpha1"
-	"github.com/replank/replank/internal/kube/access"
 	"github.com/replank/replank/internal/kube/install"
 )
 
@@ -76,21 +75,6 @@ func Add(mgr manager.Manager, mine func(name string) bool) error {
 				RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetryDelay, maxRetryDelay),
 			}).Complete(r)
 	}))
-}
-
-// HoldsOf returns the names of the holds that created any of the rolls. It returns none if the user lacks the
-// permissions for NodeHolds, which a roll does not otherwise need.
-func HoldsOf(ctx context.Context, mgr manager.Manager, rolls []string) (holds []string) {
-	for _, name := range rolls {
-		var roll v1alpha1.NodeRoll
-		if mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, &roll) == nil && roll.HoldName() != "" {
-			holds = append(holds, roll.HoldName())
-		}
-	}
-	if len(holds) == 0 || access.Check(ctx, mgr.GetClient(), access.ForHolds(true)) != nil {
-		return nil
-	}
-	return holds
 }
 
 func holdOfRoll(_ context.Context, roll client.Object) []reconcile.Request {
