@@ -28,6 +28,8 @@ const (
 	commandTicket = 10 * time.Second
 	// commandSilence is how long that process may leave a question unanswered before it counts as gone.
 	commandSilence = 20 * time.Second
+	// rebootDelay is how long a node may go on running after a pod has asked it to reboot.
+	rebootDelay = 20 * time.Second
 )
 
 // startAction stores the intent to run the action, and queues its pod.
@@ -133,7 +135,8 @@ func awaitAction(r *Replacement, shared *Shared) *wait.Wait {
 		return running
 	}
 	if r.action().Outcome != "" && r.action().EndedAt == nil {
-		r.edit().InPlace.Action.EndedAt = r.env.Clock.Stamp()
+		status := r.edit()
+		status.InPlace.Action.EndedAt, status.ProgressAt = r.env.Clock.Stamp(), r.env.Clock.Stamp()
 	}
 	w := r.judgeAction(running)
 	switch {
@@ -211,6 +214,10 @@ func (r *Replacement) abandonsAction() bool {
 	if !state.AbortRequested(roll.NodeRoll) && !state.NamedIn(roll.Spec.Skip, r.next) {
 		return false
 	}
+	if act.Outcome == v1alpha1.ActionSucceeded || act.Outcome == v1alpha1.ActionInterrupted {
+		// Its reboot may be seconds away, so a failure from before its end does not count.
+		return r.answeredSince(act.EndedAt)
+	}
 	return r.podStuck() || (r.answeredSince(&act.At) && (act.Pod != "" || act.Outcome != ""))
 }
 
@@ -241,10 +248,33 @@ func (r *Replacement) leaveAction(next v1alpha1.ReplacementPhase) *wait.Wait {
 		}
 		return w.WithFailure(r.env.Queue.Ensure(action.RemoveTask{NamespacedName: pod.NamespacedName}, "", "its task is over"))
 	}
+	if w := r.noRebootUnderWay(); w != nil && next != v1alpha1.Recovering {
+		return w
+	}
 	if next == v1alpha1.Verifying {
 		status := r.edit().InPlace
 		status.Action, status.Retries = nil, status.Retries+1
 	}
 	r.enter(next)
 	return nil
+}
+
+// noRebootUnderWay waits for a while after we have removed a pod that had not ended. It may have got as far as
+// its reboot between our last look and its removal.
+func (r *Replacement) noRebootUnderWay() *wait.Wait {
+	if !r.env.Roll.Spec.InPlace.ExpectsReboot() || !r.podStuck() {
+		return nil
+	}
+	if r.node != nil && !r.node.Ready && !r.answeredSince(&metav1.MicroTime{Time: r.node.ReadyChanged}) {
+		return r.away()
+	}
+	since := r.env.Clock.Now()
+	if stored := r.status().Wait; state.WaitsFor(stored, reason.AwaitingProof) {
+		since = stored.Since.Time
+	}
+	if r.env.Clock.Passed(since.Add(rebootDelay)) {
+		return nil
+	}
+	return wait.For(reason.AwaitingProof, "making sure that the removed pod has not begun a reboot").
+		Advise("Nothing to do. That takes %s.", rebootDelay).Ending(since.Add(rebootDelay))
 }
