@@ -94,6 +94,10 @@ func (r *Replacement) restoreStorage(s v1alpha1.StorageStatus) *wait.Wait {
 	}
 	switch member := system.Members[r.NodeName()]; {
 	case member.MarkedMachine == r.next.Spec.Machine:
+		// Without the hold-off, the system would rebuild at once what has been away for long enough.
+		if w := r.daemonsServe(); w != nil && r.keepsDisks() && !r.givenUpOn() {
+			return r.mentionForeignCordon(w)
+		}
 		if member.HandoverWait != "" {
 			restoring.Message += ": " + member.HandoverWait
 		}
