@@ -84,5 +84,13 @@ func (r *Replacement) stillSafe(shared *Shared) *wait.Wait {
 	if r.keepsDisks() {
 		return r.env.Queue.Await(r.env.Safety.MayStop(storage.candidate()))
 	}
-	return r.env.Queue.Await(r.env.Safety.MayRemove(storage.candidate(), time.Time{}))
+	if w := r.env.Queue.Await(r.env.Safety.MayRemove(storage.candidate(), time.Time{})); w != nil || r.Dead() || (!r.status().Dead && !state.HoldsDomain(r.status())) {
+		return w
+	}
+	// A node that was handed over as a dead one may have come back since, and its disks have to serve elsewhere.
+	w := r.keptDisksMoved()
+	for _, system := range r.systems() {
+		w = wait.First(w, r.env.Safety.Whole(system))
+	}
+	return w
 }
