@@ -123,8 +123,9 @@ func (r *Replacement) settledAt() time.Time {
 	if since == nil {
 		return r.entered()
 	}
-	// A holder may reboot a node twice. Pods that are Ready from the first new boot then seem to have restarted.
-	if r.env.Roll.IsHold() && r.rebooted() {
+	// A holder may reboot a node twice, and any node may go down again. Pods that are Ready from the first new
+	// boot then seem to have restarted.
+	if r.rebooted() && (r.env.Roll.IsHold() || r.node.ReadyChanged.After(r.entered())) {
 		settle = max(settle, staleReadiness)
 	}
 	for _, s := range r.status().Storage {
