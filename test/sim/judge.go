@@ -179,6 +179,10 @@ func (w *world) seemedAvailable(m *machine, decided time.Time) bool {
 func (w *world) judgeEviction(p *pod) {
 	w.seen["eviction"]++
 	w.noteEviction(p)
+	// A request that was on its way may land after a short stop has been undone.
+	if s := p.host.stop; s != nil && w.decidedAt.After(s.beganAt) && w.decidedAt.Before(s.endedAt) && p.app.system == nil && !p.app.protected {
+		return
+	}
 	if w.requireReplacement(p.host, "drained") == nil {
 		return
 	}

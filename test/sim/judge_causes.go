@@ -92,6 +92,13 @@ func (w *world) cannotBeRolled(r *roll, f *v1alpha1.Failure) bool {
 	switch f.Reason {
 	case "CloudRefused":
 		return w.rightlyBlocked(r, "BelowMinimum")
+	case "AwaitingMachine":
+		// An autoscaler removed the successor that was to get a deleted machine's disks, and lowered the size.
+		return slices.ContainsFunc(r.replacements, func(rep *v1alpha1.NodeReplacement) bool {
+			m := w.machine(rep.Spec.Machine)
+			return rep.Status.Failure == f && m.gone && w.needsHandover(m) &&
+				slices.ContainsFunc(w.machines, func(other *machine) bool { return other.group == m.group && other.byOthers && !other.replaced })
+		})
 	case "WrongZone":
 		// The cloud put at least three new machines in zones where they were not needed.
 		return count(r.replacements, func(rep *v1alpha1.NodeReplacement) bool {

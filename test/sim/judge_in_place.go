@@ -104,6 +104,9 @@ func (w *world) judgeStopStatus(r *roll, old, next *v1alpha1.NodeReplacement, de
 		s.answered, s.spoiled = s.answered+1, false
 	}
 	s.nodeUID, s.failed = status.InPlace.NodeUID, s.failed || status.Failure != nil
+	if status.Phase.Finished() && !old.Status.Phase.Finished() {
+		s.endedAt = decided
+	}
 	if status.Phase == v1alpha1.Done && old.Status.Phase != v1alpha1.Done {
 		w.judgeReturn(s, decided)
 	}
@@ -132,9 +135,11 @@ func (w *world) beginStop(r *roll, rep *v1alpha1.NodeReplacement, decided time.T
 	}
 }
 
-// atWork reports whether a replacement began before a decision, and has not ended.
+// atWork reports whether a replacement began on a node before a decision, and has not ended. One
+// that began on a machine without a Node has to wait for whoever takes that Node first.
 func atWork(rep *v1alpha1.NodeReplacement, decided time.Time) bool {
-	return !rep.Status.Phase.Finished() && slices.ContainsFunc(rep.Status.Steps, func(s v1alpha1.Step) bool { return s.Phase != v1alpha1.Undoing && s.At.Time.Before(decided) })
+	return cmp.Or(rep.Spec.Node, rep.Status.Node) != "" && !rep.Status.Phase.Finished() &&
+		slices.ContainsFunc(rep.Status.Steps, func(s v1alpha1.Step) bool { return s.Phase != v1alpha1.Undoing && s.At.Time.Before(decided) })
 }
 
 // judgeControlPlaneFirst checks that no kubelet gets ahead of the control plane's version.
@@ -169,7 +174,8 @@ func (w *world) judgeInPlaceLimit(r *roll, m *machine, decided time.Time) {
 			unseen++
 		}
 	}
-	if over := size - available - limit; over > 0 && !w.excused(nodeHarmedUnseen, over <= unseen) {
+	if over := size - available - limit; over > 0 && !w.excused(nodeHarmedUnseen, over <= unseen) &&
+		!w.excused(returnedUnseen, m.readyAt.After(w.watchHorizon(nodeKind, decided))) {
 		w.violate(BudgetsHold, "cordoning %s leaves %d of %d nodes available, and %d may be missing", m, available, size, limit)
 	}
 }

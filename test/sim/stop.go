@@ -16,9 +16,9 @@ type stop struct {
 	// machine is the one that has the node's name now, and first the one that the work began on.
 	machine, first *machine
 	// name is that of its NodeReplacement, and nodeUID that of the Node that it began with.
-	name    string
-	nodeUID types.UID
-	beganAt time.Time
+	name             string
+	nodeUID          types.UID
+	beganAt, endedAt time.Time
 
 	// runs counts the times that the action began, and answered the failures that a person
 	// answered with a resume.
