@@ -190,6 +190,9 @@ func rollNeeds(spec v1alpha1.NodeRollSpec, status storage.Status) []access.Permi
 			needs = append(needs, access.ForHolds(true)...)
 		}
 	}
+	if spec.KeepsDisks() {
+		needs = append(needs, systems.StopPermissions(status.Reports)...)
+	}
 	return append(needs, systems.Permissions(status.Reports)...)
 }
 

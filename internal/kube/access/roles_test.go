@@ -93,7 +93,7 @@ func everything(t *testing.T) (needs, roles []grant) {
 		Probe:            &v1alpha1.Probe{Namespace: "probe"},
 		ReplicatedClaims: []v1alpha1.ReplicatedClaims{{Namespace: "claims"}},
 	}
-	return needed(slices.Concat(access.ForRoll(testLease(), policy), systems.Permissions(reports), capi.Permissions("fleet", true), []access.Permission{access.ForNodePods("pods")})), granted(t, map[string]string{
+	return needed(slices.Concat(access.ForRoll(testLease(), policy), systems.Permissions(reports), systems.StopPermissions(reports), capi.Permissions("fleet", true), []access.Permission{access.ForNodePods("pods")})), granted(t, map[string]string{
 		"controller": "", "zfs": "", "cluster-api": "fleet", "check-jobs": "jobs", "check-probe": "probe", "check-claims": "claims", "node-pods": "pods",
 		"storage-ceph": "storage", "storage-portworx": "storage", "storage-cstor": "storage", "storage-mayastor": "storage",
 	})

@@ -20,3 +20,8 @@ func Permissions(_, namespace string) []access.Permission {
 		access.Permission{Group: "longhorn.io", Resource: "volumes", Namespace: namespace, Verbs: []string{"patch"}},
 		access.Permission{Group: "longhorn.io", Resource: "replicas", Namespace: namespace, Verbs: []string{"delete"}})
 }
+
+// StopPermissions returns what a stop in place needs beyond Permissions: holding off rebuilds changes a setting.
+func StopPermissions(namespace string) []access.Permission {
+	return []access.Permission{{Group: "longhorn.io", Resource: "settings", Namespace: namespace, Verbs: []string{"patch"}}}
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/replank/replank/internal/kube/access"
 	"github.com/replank/replank/internal/storage"
+	"github.com/replank/replank/internal/storage/longhorn"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes;persistentvolumes,verbs=list
@@ -27,16 +28,27 @@ import (
 func Permissions(reports map[string]storage.Report) []access.Permission {
 	var needs []access.Permission
 	for _, name := range slices.Sorted(maps.Keys(reports)) {
-		// A system's objects are in the same namespace as its pods.
-		var namespace string
-		if pods := reports[name].Pods; len(pods) > 0 {
-			namespace = pods[0].Namespace
-		}
 		for _, sys := range table() {
 			if sys.permissions != nil && Is(name, sys.name) {
-				needs = append(needs, sys.permissions(name, namespace)...)
+				needs = append(needs, sys.permissions(name, namespaceOf(reports[name]))...)
 			}
 		}
 	}
 	return needs
+}
+
+// StopPermissions returns the further writes that those drivers need only to stop a node in place.
+func StopPermissions(reports map[string]storage.Report) []access.Permission {
+	if report, found := reports[Longhorn]; found {
+		return longhorn.StopPermissions(namespaceOf(report))
+	}
+	return nil
+}
+
+// namespaceOf returns the namespace of a system's pods, which is that of its objects too.
+func namespaceOf(report storage.Report) string {
+	if len(report.Pods) == 0 {
+		return ""
+	}
+	return report.Pods[0].Namespace
 }
