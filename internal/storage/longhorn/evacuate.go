@@ -3,6 +3,7 @@ package longhorn
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"github.com/replank/replank/internal/storage"
 )
@@ -66,10 +67,43 @@ func (d *Driver) restore(ctx context.Context, c *cluster, target storage.Node) e
 			return err
 		}
 	}
-	if n, mark := c.nodes[target.Name], c.marks[target.Name]; mark.Machine == target.Machine {
-		return d.patchNode(ctx, n, restored(n, mark), nil)
+	n, mark := c.nodes[target.Name], c.marks[target.Name]
+	if mark.Machine != target.Machine {
+		return nil
 	}
-	return nil
+	var extra []*replica
+	if !restored(n, mark).EvictionRequested {
+		for _, v := range c.volumes {
+			extra = append(extra, v.extraFromEviction(target.Name)...)
+		}
+	}
+	if len(extra) > 0 && n.Spec.EvictionRequested {
+		// Longhorn would add them again while it evicts. The mark stays, so that the next call removes them.
+		return d.patchNode(ctx, n, restored(n, mark), &mark)
+	}
+	if err := d.removeReplicas(ctx, extra); err != nil {
+		return err
+	}
+	return d.patchNode(ctx, n, restored(n, mark), nil)
+}
+
+// extraFromEviction returns the replica that a volume would keep beyond its number, if the eviction of a node ended
+// now. Longhorn finishes a replica that it has begun, and then removes none.
+func (v *volumeState) extraFromEviction(name string) []*replica {
+	evictedElsewhere := func(r *replica) bool {
+		n := v.cluster.nodes[r.Spec.Node]
+		return r.Spec.Node != name && n != nil && n.Spec.EvictionRequested
+	}
+	own := slices.DeleteFunc(v.on(name), func(r *replica) bool { return !v.healthy(r) })
+	if len(own) == 0 || v.healthyElsewhere("") < v.Spec.Replicas || slices.ContainsFunc(v.replicas, evictedElsewhere) {
+		return nil
+	}
+	if v.healthyElsewhere(name) >= v.Spec.Replicas {
+		return own
+	}
+	return slices.DeleteFunc(slices.Clone(v.replicas), func(r *replica) bool {
+		return !r.Spec.Active || r.DeletionTimestamp != nil || r.Spec.HealthyAt+r.Spec.LastHealthyAt+r.Spec.FailedAt != ""
+	})
 }
 
 // endStop restores the timers. It first has Longhorn attach the volumes that could not catch up otherwise, and

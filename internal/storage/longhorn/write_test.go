@@ -49,6 +49,38 @@ func TestRestoreGivesBackWhatWasThere(t *testing.T) {
 	}
 }
 
+func TestRestoreRemovesTheReplicaThatTheEvictionAdded(t *testing.T) {
+	for name, c := range map[string]struct {
+		then    func(*model)
+		removed string
+	}{
+		"half built": {func(*model) {}, "idle-d"},
+		"finished": {func(m *model) {
+			edit(m, replicaKind, "idle-d", func(r *replica) { r.Spec.HealthyAt = "now" })
+		}, "idle-a"},
+		"needed since a failure":          {func(m *model) { m.kill("b") }, ""},
+		"needed by another evicting node": {func(m *model) { m.evacuate("b") }, ""},
+	} {
+		m := newModel(t)
+		m.evacuate("a")
+		m.addReplica("idle-d", get[volume](m, volumeKind, "idle"), "d")
+		edit(m, replicaKind, "idle-d", func(r *replica) { r.Spec.HealthyAt, r.Spec.LastHealthyAt = "", "" })
+		c.then(m)
+		if m.restore("a"); get[node](m, nodeKind, "a").Spec.EvictionRequested || !m.hasReplica("idle-d") {
+			t.Errorf("%s: the first call must end the eviction, and remove nothing", name)
+		}
+		m.restore("a")
+		for _, replica := range []string{"idle-a", "idle-b", "idle-c", "idle-d"} {
+			if kept := m.hasReplica(replica); kept == (replica == c.removed) {
+				t.Errorf("%s: kept is %t for replica %s", name, kept, replica)
+			}
+		}
+		if mark := m.read().Members["a"].MarkedMachine; mark != "" {
+			t.Errorf("%s: the node is still marked", name)
+		}
+	}
+}
+
 func TestCancelledEvictionIsAskedAgainAndKeepsItsRecord(t *testing.T) {
 	m := newModel(t)
 	m.evacuate("a")
