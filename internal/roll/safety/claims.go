@@ -32,6 +32,9 @@ func (c Claim) Wait(node string) *wait.Wait {
 }
 
 func (c Claim) remedy(node string) string {
+	if c.Roll != nil && c.Roll.DrainedByOther() {
+		return "That ends when " + c.Roll.Spec.InPlace.Hold.Drainer + " has uncordoned or removed that node."
+	}
 	if c.Roll != nil && c.Roll.IsHold() {
 		return "When the work on that node is over, run `replank release " + node + "`."
 	}
