@@ -18,7 +18,8 @@ func (e evacuator) timeout() time.Duration {
 	limit := roll.StepTimeout
 	for _, s := range e.status().Storage {
 		system := e.env.Cluster.Storage().System(s.Name)
-		if system == nil || e.phase() == v1alpha1.Provisioning {
+		// These two phases wait for a machine, and not for storage.
+		if system == nil || e.phase() == v1alpha1.Provisioning || e.phase() == v1alpha1.Maintaining {
 			continue
 		}
 		if s.Offline != nil || e.awaitsRebuild() {
