@@ -199,14 +199,22 @@ func (r *Replacement) restoreMarked() *wait.Wait {
 // letStorageRebuild lifts the hold-off for a node that has stayed away, or whose daemons have. The roll may be
 // halted for days, and its volumes must not lack a copy for that long.
 func letStorageRebuild(r *Replacement) {
-	if state.Undoable(r.phase()) || r.env.Safety.StorageKnown(r.status().Failure.At.Time) != nil {
+	if r.env.Safety.StorageKnown(r.status().Failure.At.Time) != nil {
 		return
 	}
-	for _, system := range r.env.Cluster.Storage().Systems {
-		if system.Members[r.NodeName()].MarkedMachine == r.next.Spec.Machine && r.status().Failure.Reason != reason.ActionFailed {
-			_ = r.callStorage(system, action.Restore, "the node's stop is no longer a short one")
-		}
+	for _, system := range OverdueHoldOffs(r.env.Cluster, r.next) {
+		_ = r.callStorage(system, action.Restore, "the node's stop is no longer a short one")
 	}
+}
+
+// OverdueHoldOffs returns the systems that still wait for a node although its stop in place has failed.
+func OverdueHoldOffs(cluster Cluster, rep *v1alpha1.NodeReplacement) []*snapshot.System {
+	if failure := rep.Status.Failure; failure == nil || failure.Reason == reason.ActionFailed || state.Undoable(rep.Status.Phase) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(cluster.Storage().Systems), func(system *snapshot.System) bool {
+		return system.Members[rep.Spec.Node].MarkedMachine != rep.Spec.Machine
+	})
 }
 
 // copiesReturned waits until each system in which the node had copies has its full redundancy. While another

@@ -5,12 +5,14 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/lifecycle"
 	"github.com/replank/replank/internal/roll/phrase"
 	"github.com/replank/replank/internal/roll/preflight"
 	"github.com/replank/replank/internal/roll/reason"
@@ -86,7 +88,7 @@ func (d *decider) run(roll *state.Roll) {
 		next.Phase = v1alpha1.RollAborted
 	case finished:
 		next.Phase = v1alpha1.RollSucceeded
-	case roll.Halt != nil:
+	case roll.Halt != nil && (next.Phase == v1alpha1.RollHalted || !d.liftingHoldOffs(roll)):
 		next.Phase, w = v1alpha1.RollHalted, roll.Halt
 	case roll.Aborting:
 		next.Phase = v1alpha1.RollAborting
@@ -104,6 +106,22 @@ func (d *decider) run(roll *state.Roll) {
 		w.Message = strings.TrimSuffix(w.Message, ".") + ". " + left
 	}
 	next.Wait = roll.Record(w, next.Wait)
+}
+
+// liftingHoldOffs reports whether storage has yet to be told that a failed node's copies may be rebuilt. A command
+// exits as soon as its roll shows as halted, and then no process may be left to do that. Nothing new starts meanwhile.
+func (d *decider) liftingHoldOffs(roll *state.Roll) bool {
+	const timeout = time.Minute
+	// The failure may be one that this decision has found.
+	replacements := slices.Clone(d.snap.ActiveReplacements(roll.NodeRoll))
+	for _, write := range d.out.Writes.Replacements {
+		if write.New != nil && write.New.Spec.RollUID == roll.UID {
+			replacements = append(replacements, write.New)
+		}
+	}
+	return roll.Kind.KeepsDisks() && slices.ContainsFunc(replacements, func(rep *v1alpha1.NodeReplacement) bool {
+		return len(lifecycle.OverdueHoldOffs(d.snap, rep)) > 0 && !d.clock.Passed(rep.Status.Failure.At.Add(timeout))
+	})
 }
 
 // released reports whether the roll is a hold that had its node, and has seen it recover.
