@@ -31,12 +31,14 @@ func upCommand() *cobra.Command {
 			if err := daemon.Launch(cmd.Context(), spec); err != nil {
 				return err
 			}
-			nodes := "outdated nodes"
-			if spec.Cloud == "gke" || spec.Cloud == "eks" {
-				nodes = "nodes a patch behind, which only a new pool can mend"
+			nodes := fmt.Sprintf("pool %s has %d outdated nodes", cloud.Pool, spec.Nodes)
+			switch spec.Cloud {
+			case "gke", "eks":
+				nodes = fmt.Sprintf("pool %s has %d nodes a patch behind, which only a new pool can mend", cloud.Pool, spec.Nodes)
+			case "none":
+				nodes = fmt.Sprintf("it has %d nodes, in no pool", spec.Nodes)
 			}
-			cmd.PrintErrf("The sandbox is up: pool %s has %d %s (cloud %s, storage %s). To use it:\n  . %s\n",
-				cloud.Pool, spec.Nodes, nodes, spec.Cloud, spec.Storage, daemon.Quote(dir.Env()))
+			cmd.PrintErrf("The sandbox is up: %s (cloud %s, storage %s). To use it:\n  . %s\n", nodes, spec.Cloud, spec.Storage, daemon.Quote(dir.Env()))
 			return nil
 		}),
 	}
