@@ -10,6 +10,7 @@ import (
 // +kubebuilder:resource:scope=Cluster,shortName=roll,categories=replank
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name is used as a label, so it may have at most 63 characters"
+// +kubebuilder:validation:XValidation:rule="!has(self.spec.inPlace) || !has(self.status) || !has(self.status.pools) || size(self.status.pools) == 0 || !has(self.status.pools[0].provider) || self.status.pools[0].provider == 'none'",message="this operator is too old for spec.inPlace, and would replace the machines; upgrade it"
 // +kubebuilder:printcolumn:name=Pools,type=string,JSONPath=".spec.pools"
 // +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=".status.phase"
 // +kubebuilder:printcolumn:name=Done,type=integer,JSONPath=".status.done"

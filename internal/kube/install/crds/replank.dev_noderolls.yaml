@@ -1685,6 +1685,11 @@ spec:
         x-kubernetes-validations:
         - message: the name is used as a label, so it may have at most 63 characters
           rule: size(self.metadata.name) <= 63
+        - message: this operator is too old for spec.inPlace, and would replace the
+            machines; upgrade it
+          rule: '!has(self.spec.inPlace) || !has(self.status) || !has(self.status.pools)
+            || size(self.status.pools) == 0 || !has(self.status.pools[0].provider)
+            || self.status.pools[0].provider == ''none'''
     served: true
     storage: true
     subresources:
