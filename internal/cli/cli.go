@@ -124,7 +124,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(a.planCommand(), a.rollCommand(), a.migrateCommand(), a.rebootCommand(), a.maintainCommand(),
 		a.canStopCommand(), a.canRemoveCommand(), a.holdCommand(), a.releaseCommand(), a.listCommand(), a.statusCommand(), a.pauseCommand(),
 		a.resumeCommand(), a.abortCommand(), a.reportCommand(), a.inventoryCommand(), a.diffCommand(), a.applyCommand(),
-		a.installCommand(), a.operatorCommand(), a.agentCommand(), a.versionCommand())
+		a.installCommand(), a.operatorCommand(), a.guardCommand(), a.agentCommand(), a.versionCommand())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if isDaemon(cmd) {

@@ -45,6 +45,9 @@ func (s *Session) RunOperator(ctx context.Context, opts OperatorOptions) error {
 	if opts.Cloud, err = s.DiscoverCloud(ctx); err != nil && !errors.Is(err, clouds.ErrNoCloud) {
 		return err
 	}
+	if opts.Removers, err = operator.Removers(s.config, s.Cloud.Management, s.Getenv); err != nil {
+		return err
+	}
 	opts.Config, opts.Identity, opts.LeaseDuration, opts.Logger = s.config, s.Identity, s.LeaseDuration, s.Logger
 	return operator.Run(ctx, operator.Options(opts))
 }

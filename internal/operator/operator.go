@@ -47,8 +47,9 @@ type Options struct {
 	MetricsAddress, ProbeAddress string
 	// Retention is how long finished rolls are kept. Nothing is pruned if it is 0 or if Only is set.
 	Retention time.Duration
-	// Guard is ignored if Only is set.
-	Guard guard.Options
+	// Guard and its Removers are ignored if Only is set.
+	Guard    guard.Options
+	Removers []guard.Remover
 	// Webhook may be nil.
 	Webhook *notify.Webhook
 	Logger  logr.Logger

@@ -27,26 +27,25 @@ func anythingLeft(ctx context.Context, reader client.Reader) bool {
 	if reader.List(ctx, &nodes) == nil && slices.ContainsFunc(nodes.Items, marked) {
 		return true
 	}
-	holds, _ := HoldsIn(ctx, reader)
+	holds, _ := holdsIn(ctx, reader)
 	return len(holds) > 0
 }
 
-// HoldsIn names the guard's holds.
-func HoldsIn(ctx context.Context, reader client.Reader) (names []string, err error) {
+func holdsIn(ctx context.Context, reader client.Reader) (ours []*v1alpha1.NodeHold, err error) {
 	var holds v1alpha1.NodeHoldList
 	if err := reader.List(ctx, &holds, client.HasLabels{v1alpha1.GuardLabel}); err != nil && !kubeapi.NotInstalled(err) {
 		return nil, fmt.Errorf("list NodeHolds: %w", err)
 	}
 	for _, hold := range holds.Items {
-		names = append(names, hold.Name)
+		ours = append(ours, &hold)
 	}
-	return names, nil
+	return ours, nil
 }
 
 // Off turns the guard off, whether or not an operator runs. It removes the webhook, every hook and every shield,
-// and deletes the guard's holds. It returns their names: each stays until a controller has undone its part in
+// and deletes the guard's holds. It returns them: each stays until a controller has undone its part in
 // storage. cluster must have no cache.
-func Off(ctx context.Context, cluster client.Client, removers []Remover) (holds []string, err error) {
+func Off(ctx context.Context, cluster client.Client, removers []Remover) (holds []*v1alpha1.NodeHold, err error) {
 	config := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.GuardWebhook}}
 	if err := cluster.Delete(ctx, config); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("delete the guard's webhook: %w", err)
@@ -54,12 +53,12 @@ func Off(ctx context.Context, cluster client.Client, removers []Remover) (holds 
 	if err := retry.RetryOnConflict(retry.DefaultBackoff, func() error { return unguard(ctx, cluster, removers) }); err != nil {
 		return nil, err
 	}
-	if holds, err = HoldsIn(ctx, cluster); err != nil {
+	if holds, err = holdsIn(ctx, cluster); err != nil {
 		return nil, err
 	}
-	for _, name := range holds {
-		if err := cluster.Delete(ctx, &v1alpha1.NodeHold{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("delete NodeHold %s: %w", name, err)
+	for _, hold := range holds {
+		if err := cluster.Delete(ctx, hold); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("delete NodeHold %s: %w", hold.Name, err)
 		}
 	}
 	return holds, nil

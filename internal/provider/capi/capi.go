@@ -74,16 +74,11 @@ func (m Management) Connect(_ context.Context, cluster *rest.Config, nodes []cor
 			return nil, fmt.Errorf("nodes %s and %s belong to different Clusters, %s and %s", nodes[0].Name, nodes[i].Name, a, b)
 		}
 	}
-	if m.Kubeconfig = cmp.Or(m.Kubeconfig, getenv("REPLANK_CAPI_KUBECONFIG")); m != (Management{}) {
-		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath = m.Kubeconfig
-		var err error
-		cluster, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: m.Context}).ClientConfig()
-		if err != nil {
-			return nil, fmt.Errorf("load the management cluster's kubeconfig (--capi-kubeconfig, --capi-context): %w", err)
-		}
+	management, err := m.config(cluster, getenv)
+	if err != nil {
+		return nil, err
 	}
-	p, err := New(cluster, nodes[0].Annotations[clusterNamespaceKey], nodes[0].Annotations[clusterNameKey])
+	p, err := New(management, nodes[0].Annotations[clusterNamespaceKey], nodes[0].Annotations[clusterNameKey])
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +86,20 @@ func (m Management) Connect(_ context.Context, cluster *rest.Config, nodes []cor
 		p.Follow(&nodes[i])
 	}
 	return p, nil
+}
+
+// config returns the management cluster's connection, which is cluster itself unless another is named.
+func (m Management) config(cluster *rest.Config, getenv func(string) string) (*rest.Config, error) {
+	if m.Kubeconfig = cmp.Or(m.Kubeconfig, getenv("REPLANK_CAPI_KUBECONFIG")); m == (Management{}) {
+		return cluster, nil
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = m.Kubeconfig
+	management, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: m.Context}).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the management cluster's kubeconfig (--capi-kubeconfig, --capi-context): %w", err)
+	}
+	return management, nil
 }
 
 // PoolsFromNodes returns the pools as far as the Nodes alone show them. It relies on a MachineSet
