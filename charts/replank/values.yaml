@@ -82,6 +82,16 @@ nodePods:
   # It must admit privileged pods. A roll or a WorkerPool names any but the default.
   namespace: kube-system
 
+# Makes other tools' drains wait for storage. See docs/guard.md.
+guard:
+  enabled: false
+  # What a drain is taken to be for when nothing says: remove or reboot.
+  assume: remove
+  # The policy of the guard's holds, as in a NodeRoll's spec.policy.
+  policy: {}
+  # While no replica answers, Ignore lets every eviction pass, and Fail none.
+  failurePolicy: Ignore
+
 # An add-on is applied as a service account. The operator may act as these alone.
 addons:
   enabled: false

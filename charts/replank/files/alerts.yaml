@@ -53,6 +53,23 @@ groups:
         annotations:
           summary: A WorkerPool cannot find out whether its nodes need a reboot.
           description: "`kubectl describe workerpool {{ $labels.name }}` says why."
+  - name: replank-guard
+    rules:
+      - alert: ReplankGuardBypassed
+        expr: sum without (instance, pod) (increase(replank_guard_bypasses_total[30m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A node that held replicas was {{ $labels.how }} before storage had let it go.
+          description: "Check that storage is whole. `kubectl get events -A --field-selector reason=GuardBypassed` names the node."
+      - alert: ReplankGuardBehind
+        expr: max without (instance, pod) (replank_guard_up_to_date) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The guard cannot read storage, or cannot keep its hooks and shields up to date.
+          description: "The leader's log says why, after \"The guard is not up to date\"."
   - name: replank-zfs
     rules:
       - alert: ReplankPoolLost

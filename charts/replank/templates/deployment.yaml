@@ -2,7 +2,9 @@
 {{- if and (not .key) (has (.effect | default "") (list "" "NoSchedule")) }}
 {{- fail "tolerations: one without a key lets the operator return to the node that it is draining. Name each taint's key" }}
 {{- end }}
-{{- end -}}
+{{- end }}
+{{- $guard := .Values.guard | default dict }}
+{{- $guardPolicy := and $guard.enabled $guard.policy -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -30,6 +32,9 @@ spec:
         {{- /* The clouds' webhooks read the service account only when a pod is made. */}}
         {{- $identity := list .Values.aws .Values.azure .Values.google .Values.serviceAccount | toJson | sha256sum }}
         {{- merge (dict "checksum/identity" $identity) .Values.podAnnotations | toYaml | nindent 8 }}
+        {{- with $guardPolicy }}
+        checksum/guard-policy: {{ toJson . | sha256sum }}
+        {{- end }}
     spec:
       serviceAccountName: replank
       # The image names the user, so that OpenShift may choose another.
@@ -74,6 +79,13 @@ spec:
             {{- if .Values.clusterAPI.secretName }}
             - --capi-kubeconfig=/etc/replank/cluster-api/kubeconfig
             {{- end }}
+            {{- if $guard.enabled }}
+            - --guard
+            - --guard-assume={{ $guard.assume | default "remove" }}
+            {{- end }}
+            {{- if $guardPolicy }}
+            - --guard-policy=/etc/replank/guard/policy.yaml
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -88,6 +100,15 @@ spec:
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
+          {{- if $guard.enabled }}
+            - {name: guard, containerPort: 9443}
+          {{- if semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version }}
+          # The API server goes on calling a pod for a moment after its deletion.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
+          {{- end }}
           {{- include "replank.probes" . | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
@@ -97,11 +118,17 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          {{- with concat (include "replank.operatorMounts" . | fromYamlArray) .Values.extraVolumeMounts }}
+          {{- $mounts := include "replank.operatorMounts" . | fromYamlArray }}
+          {{- $volumes := include "replank.operatorVolumes" . | fromYamlArray }}
+          {{- if $guardPolicy }}
+          {{- $mounts = append $mounts (dict "name" "guard" "mountPath" "/etc/replank/guard" "readOnly" true) }}
+          {{- $volumes = append $volumes (dict "name" "guard" "configMap" (dict "name" "replank-guard")) }}
+          {{- end }}
+          {{- with concat $mounts .Values.extraVolumeMounts }}
           volumeMounts:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-      {{- with concat (include "replank.operatorVolumes" . | fromYamlArray) .Values.extraVolumes }}
+      {{- with concat $volumes .Values.extraVolumes }}
       volumes:
         {{- toYaml . | nindent 8 }}
       {{- end }}
