@@ -18,6 +18,7 @@ import (
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
+	"github.com/replank/replank/internal/roll/workload"
 )
 
 // This file runs the reboot, the job or the command for a drained node, at most once unless a person asks
@@ -247,6 +248,12 @@ func (r *Replacement) leaveAction(next v1alpha1.ReplacementPhase) *wait.Wait {
 			return w
 		}
 		return w.WithFailure(r.env.Queue.Ensure(action.RemoveTask{NamespacedName: pod.NamespacedName}, "", "its task is over"))
+	}
+	// A node may reboot before the watch shows its pod.
+	if act := r.action(); act.Pod != "" && act.StartedAt == nil {
+		if call := (action.RemoveTask{NamespacedName: workload.ParsePodName(act.Pod)}); r.env.Queue.Last(call).Outcome != snapshot.Accepted {
+			return wait.For(reason.RemovingPod, "removing pod %s", act.Pod).WithFailure(r.env.Queue.Ensure(call, "", "its task is over"))
+		}
 	}
 	if w := r.noRebootUnderWay(); w != nil && next != v1alpha1.Recovering {
 		return w
