@@ -82,7 +82,10 @@ func (r *Replacement) stillSafe(shared *Shared) *wait.Wait {
 		return d.evict(pods)
 	}
 	if r.keepsDisks() {
-		return r.env.Queue.Await(r.env.Safety.MayStop(storage.candidate()))
+		// A node that was down when it was handed over may have come back since.
+		storage.recordServing()
+		holdingOff := storage.holdOffRebuilds()
+		return wait.First(r.env.Queue.Await(r.env.Safety.MayStop(storage.candidate())), holdingOff)
 	}
 	if w := r.env.Queue.Await(r.env.Safety.MayRemove(storage.candidate(), time.Time{})); w != nil || r.Dead() || (!r.status().Dead && !state.HoldsDomain(r.status())) {
 		return w

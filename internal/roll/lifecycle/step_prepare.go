@@ -100,15 +100,20 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 	for _, system := range systems {
 		e.takeDomain(e.shared.Locks, system, system.Members[m.Name].Domain)
 	}
-	// A system that needs no lock has to come back too: it may have local volumes here, such as a ZFS pool's.
+	e.recordServing()
+	holdingOff := e.holdOffRebuilds()
+	return wait.First(env.Queue.Await(env.Safety.MayStop(m)), holdingOff)
+}
+
+// recordServing stores the systems in which the node is in service. One that needs no lock has to come back
+// too: it may have local volumes here, such as a ZFS pool's.
+func (e evacuator) recordServing() {
 	for _, system := range e.systems() {
-		member, at := system.Members[m.Name], e.membership(system.Name)
-		if member.Ready && !e.status().Storage[at].Serving {
+		member, at := system.Members[e.NodeName()], e.membership(system.Name)
+		if at >= 0 && member.Ready && !e.status().Storage[at].Serving {
 			e.edit().Storage[at].Serving = true
 		}
 	}
-	holdingOff := e.holdOffRebuilds()
-	return wait.First(env.Queue.Await(env.Safety.MayStop(m)), holdingOff)
 }
 
 // holdOffRebuilds has each system that would rebuild the node's copies wait for the node instead.
@@ -116,8 +121,8 @@ func (e evacuator) holdOffRebuilds() (w *wait.Wait) {
 	for _, system := range e.systems() {
 		// A system that has begun to rebuild the copies of a node which is down already is left to it.
 		// So is one that another roll has told to evacuate the node, whose record ours must not replace.
-		member := system.Members[e.NodeName()]
-		if unmarked := member.MarkedMachine == "" || member.MarkedMachine == e.next.Spec.Machine; member.NeedsHoldOff && unmarked && e.status().Storage[e.membership(system.Name)].Serving {
+		member, at := system.Members[e.NodeName()], e.membership(system.Name)
+		if unmarked := member.MarkedMachine == "" || member.MarkedMachine == e.next.Spec.Machine; member.NeedsHoldOff && unmarked && at >= 0 && e.status().Storage[at].Serving {
 			err := e.callStorage(system, action.HoldOff, "the node stops for a short while only")
 			w = wait.First(w, wait.For(reason.HoldingOffRebuilds, "telling %s not to rebuild the node's copies", system.Name).WithFailure(err))
 		}
