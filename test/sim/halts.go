@@ -106,7 +106,7 @@ func (r *roll) causesFor(f *v1alpha1.Failure) (causes []string) {
 // explained reports whether transient faults account for a failure. Either a fault that causes
 // this failure occurred during the step, or delays took half of the step's time.
 func (w *world) explained(r *roll, f *v1alpha1.Failure) bool {
-	if f.Reason == "AwaitingProof" && slices.ContainsFunc(r.stops, func(s *stop) bool { return s.spoiled && s.replacement().Status.Failure == f }) {
+	if slices.ContainsFunc(r.stops, func(s *stop) bool { return s.explains(f) }) {
 		return true
 	}
 	// While its writes are rejected, no step of a roll can move.

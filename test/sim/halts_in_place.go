@@ -77,7 +77,7 @@ func (w *world) isHome(m *machine) bool {
 // answerInPlaceHalt handles a halt of a hold or an in-place roll that no fault explains.
 func (w *world) answerInPlaceHalt(r *roll, f *v1alpha1.Failure) {
 	switch {
-	case w.acceptOutage(r, f.Explanation), w.skipDeleted(r, f), w.raiseUnavailability(r, f.Reason):
+	case w.acceptOutage(r, f.Explanation), w.skipDeleted(r), w.raiseUnavailability(r, f.Reason):
 	case w.cannotBeStopped(r, f.Reason) && r.abortedAt.IsZero():
 		w.seen["gave up on "+string(f.Reason)]++
 		// Another roll may halt for lack of this one's nodes before they are back.
@@ -89,10 +89,10 @@ func (w *world) answerInPlaceHalt(r *roll, f *v1alpha1.Failure) {
 	}
 }
 
-// skipDeleted skips the node that a failure is about, if somebody has deleted its machine.
-func (w *world) skipDeleted(r *roll, f *v1alpha1.Failure) bool {
+// skipDeleted skips a node whose step has failed, as its remedy offers, if somebody has deleted its machine.
+func (w *world) skipDeleted(r *roll) bool {
 	for _, s := range r.stops {
-		if s.replacement().Status.Failure == f && !s.machine.live() && r.skippedAt[s.machine.name].IsZero() && strings.Contains(f.Remedy, "--skip "+s.machine.name) {
+		if f := s.replacement().Status.Failure; f != nil && !s.machine.live() && r.skippedAt[s.machine.name].IsZero() && strings.Contains(f.Remedy, "skip") {
 			w.skip(r, s.machine.name)
 			return true
 		}
@@ -110,4 +110,12 @@ func (w *world) raiseUnavailability(r *roll, reason v1alpha1.Reason) bool {
 	w.editRoll(r, "raises the unavailability of", func(o *v1alpha1.NodeRoll) { o.Spec.Policy.MaxUnavailable = all })
 	w.resume(r)
 	return true
+}
+
+// explains reports whether a failure is the stop's, and follows from what happened to its machine: a
+// fault kept the action from its work, or the hold was released while its holder had the node off.
+func (s *stop) explains(f *v1alpha1.Failure) bool {
+	m := s.machine
+	leftOff := s.roll.object.IsHold() && (m.booting || m.bootedAt.Add(recoveryTime).After(f.At.Time))
+	return s.replacement().Status.Failure == f && ((f.Reason == "AwaitingProof" && s.spoiled) || (leftOff && slices.Contains(s.roll.causesFor(f), nodeOutOfService)))
 }

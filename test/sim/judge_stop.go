@@ -154,7 +154,8 @@ func (w *world) judgeReturn(s *stop, decided time.Time) {
 	}
 	// Nothing tells replank what a holder has done to a node but the Node itself.
 	changed := later(m.bootedAt, m.notReadyAt)
-	unseenByWatch := s.roll.object.IsHold() && (changed.After(w.watchHorizon(nodeKind, decided)) || changed.Add(staleTime).After(w.watchHorizon(podKind, decided)))
+	unseenByWatch := s.roll.object.IsHold() &&
+		((!m.up && m.ready()) || changed.After(w.watchHorizon(nodeKind, decided)) || changed.Add(staleTime).After(w.watchHorizon(podKind, decided)))
 	if fault != "" && !w.excused(nodeHarmedUnseen, m.struckAt.After(horizon) || unseenByWatch) {
 		w.violate(SuccessIsTrue, "%s is done, and %s", m, fault)
 	}
