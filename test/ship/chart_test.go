@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -20,6 +21,7 @@ import (
 func everything() []string {
 	return []string{
 		"provider=eks", "clusterName=prod", "webhook.secretName=hook", "zfs.enabled=true", "nodePods.enabled=true", "nodePods.namespace=maintenance",
+		"guard.enabled=true", "guard.assume=reboot", "guard.policy.maxUnavailable=1",
 		"aws.roleARN=arn:aws:iam::123456789012:role/replank", "azure.clientID=client", "azure.tenantID=tenant",
 		"google.serviceAccount=replank@example.com", "ibm.trustedProfileID=Profile-1", "ibm.secretName=ibm",
 		"clusterAPI.namespace=fleet", "clusterAPI.secretName=management",
@@ -61,7 +63,7 @@ func TestProgramTakesEveryArgumentThatTheChartGivesIt(t *testing.T) {
 	t.Parallel()
 	m := harness.Render(t, everything()...)
 	agent := harness.Decode[appsv1.DaemonSet](t, m, "DaemonSet")[0].Spec.Template
-	for _, pod := range []corev1.PodTemplateSpec{operatorPod(t, m), agent} {
+	for _, pod := range []corev1.PodTemplateSpec{operatorPod(t, m), agent, harness.Decode[batchv1.Job](t, m, "Job")[0].Spec.Template} {
 		var output strings.Builder
 		args := slices.Concat([]string{"replank"}, pod.Spec.Containers[0].Args, []string{"--help"})
 		if code := cli.Run(cli.Env{Args: args, Out: &output, Err: &output, Getenv: os.Getenv}); code != 0 {
@@ -117,7 +119,10 @@ func TestOperatorIsConfinedAndHasNothingThatBlocksADrain(t *testing.T) {
 func TestAlertsAndDashboardArriveUnchanged(t *testing.T) {
 	t.Parallel()
 	m := harness.Render(t, everything()...)
-	dashboard := harness.Decode[corev1.ConfigMap](t, m, "ConfigMap")[0].Data["replank.json"]
+	var dashboard string
+	for _, config := range harness.Decode[corev1.ConfigMap](t, m, "ConfigMap") {
+		dashboard += config.Data["replank.json"]
+	}
 	if diff := cmp.Diff(read(t, harness.Chart(t)+"/files/dashboard.json"), dashboard); diff != "" {
 		t.Errorf("the dashboard, -file +rendered:\n%s", diff)
 	}
@@ -134,6 +139,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for values, want := range map[string]string{
 		"replica=3":                         "replica",
+		"guard.enabled=true,replicas=1":     "replicas of at least 2",
+		"guard.assume=restart":              "assume",
 		"retention=30d":                     "retention",
 		"retention=30":                      "retention",
 		"storage.ceph.namespaces=rook-ceph": "namespaces",

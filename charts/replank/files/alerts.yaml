@@ -62,6 +62,17 @@ groups:
         annotations:
           summary: A node that held replicas was {{ $labels.how }} before storage had let it go.
           description: "Check that storage is whole. `kubectl get events -A --field-selector reason=GuardBypassed` names the node."
+      - alert: ReplankGuardUnreachable
+        expr: |
+          sum(
+            increase(apiserver_admission_webhook_fail_open_count{name="evictions.replank.dev"}[30m]) > 0
+              or (apiserver_admission_webhook_fail_open_count{name="evictions.replank.dev"} unless apiserver_admission_webhook_fail_open_count offset 30m)
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: The API server has let evictions pass because the guard did not answer.
+          description: Check that both replicas are ready, and that the API server may reach their port 9443.
       - alert: ReplankGuardBehind
         expr: max without (instance, pod) (replank_guard_up_to_date) == 0
         for: 10m

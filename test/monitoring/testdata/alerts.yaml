@@ -46,6 +46,26 @@ tests:
           - {labels: '{alertname="ReplankHoldForgotten",name="old"}', value: 1}
           - {labels: '{alertname="ReplankRebootsStopped",name="refused"}', value: 1}
 
+  - name: the guard
+    interval: 1m
+    input_series:
+      - {series: 'replank_operator_leader{pod="a"}', values: 1x90}
+      - {series: 'replank_guard_bypasses_total{how="removed",pod="a"}', values: 0x5 1x85}
+      - {series: 'replank_guard_bypasses_total{how="rebooted",pod="a"}', values: 0x90}
+      - {series: 'replank_guard_up_to_date{pod="a"}', values: 0x25 1x65}
+      # The API server has no such series before the first failure.
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="evictions.replank.dev"}', values: _x10 1x80}
+    promql_expr_test:
+      - expr: count by (alertname, how) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="ReplankGuardBypassed",how="removed"}', value: 1}
+          - {labels: '{alertname="ReplankGuardBehind"}', value: 1}
+          - {labels: '{alertname="ReplankGuardUnreachable"}', value: 1}
+      - expr: ALERTS
+        eval_time: 60m
+        exp_samples: []
+
   - name: pools, and no leader
     interval: 1m
     input_series:
