@@ -51,7 +51,7 @@ func TestEvictionsThatPassAtOnce(t *testing.T) {
 				c.change = func(*admissionreview.AdmissionRequest) {}
 			}
 			response := b.evict(c.pod, c.user, c.change)
-			holds, err := HoldsIn(t.Context(), b.api)
+			holds, err := holdsIn(t.Context(), b.api)
 			if !response.Allowed || len(holds) > 0 || err != nil || b.reads != c.reads {
 				t.Errorf("allowed is %t after %d reads, with the holds %v (%v); want true after %d, with none", response.Allowed, b.reads, holds, err, c.reads)
 			}
