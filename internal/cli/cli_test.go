@@ -69,33 +69,58 @@ func TestWrongUsageExits2WithOneLine(t *testing.T) {
 	// A command line that is wrongly accepted then fails, and reaches no cluster.
 	nowhere := "--kubeconfig=" + filepath.Join(t.TempDir(), "missing")
 	for line, want := range map[string]string{
-		"rol":                               "Did you mean this? roll",
-		"plan":                              "name at least one pool",
-		"plan w --surge 1":                  "unknown flag: --surge",
-		"plan w --max-surg 1":               "Did you mean --max-surge?",
-		"plan w --unavailable 1":            "Did you mean --max-unavailable?",
-		"plan w --dry-run":                  "never changes anything",
-		"apply --dry-run":                   "`replank diff`",
-		"resume --node a":                   "pass the flag to `replank roll`",
-		"roll w --all --nodes a":            "not both",
-		"plan w --now --window 01:00-02:00": "not both",
-		"history":                           "Did you mean this? list",
-		"plan w --max-surge -1":             "use a number from 0",
-		"plan w --max-surge 101%":           "0% to 100%",
-		"plan w --canary 1.5":               "whole number",
-		"plan w --soak 5":                   "with its unit",
-		"plan w --step-timeout 0":           "at least",
-		"plan w --from=":                    "--from needs",
-		"plan w -o xml":                     "json or yaml",
-		"roll w --all --node a":             "not both",
-		"roll w --node=":                    "use the form NAME",
-		"roll w --allow-pod cart":           "NAMESPACE/NAME",
-		"roll w --lease-duration 1ms":       "at least 1s",
-		"status a b":                        "at most 1",
-		"install":                           "--crds",
-		"completion csh":                    `"csh"`,
+		"rool":                                      "Did you mean this? roll",
+		"plan":                                      "name at least one pool",
+		"plan w --surge 1":                          "unknown flag: --surge",
+		"plan w --max-surg 1":                       "Did you mean --max-surge?",
+		"plan w --unavailable 1":                    "Did you mean --max-unavailable?",
+		"plan w --dry-run":                          "never changes anything",
+		"apply --dry-run":                           "`replank diff`",
+		"resume --node a":                           "pass the flag to `replank roll`",
+		"roll w --all --nodes a":                    "not both",
+		"plan w --now --window 01:00-02:00":         "not both",
+		"history":                                   "Did you mean this? list",
+		"plan w --max-surge -1":                     "use a number from 0",
+		"plan w --max-surge 101%":                   "0% to 100%",
+		"plan w --canary 1.5":                       "whole number",
+		"plan w --soak 5":                           "with its unit",
+		"plan w --step-timeout 0":                   "at least",
+		"plan w --from=":                            "--from needs",
+		"plan w -o xml":                             "json or yaml",
+		"roll w --all --node a":                     "not both",
+		"roll w --node=":                            "use the form NAME",
+		"roll w --allow-pod cart":                   "NAMESPACE/NAME",
+		"roll w --lease-duration 1ms":               "at least 1s",
+		"maintain":                                  "with --job-image or --exec",
+		"maintain --exec a --job-image b":           "not both",
+		"maintain --exec=":                          "it is empty",
+		"maintain --exec ssh -- a reboot":           "as one word, in quotes",
+		"maintain --exec a --namespace b":           "runs no pod",
+		"maintain --exec a --all":                   "takes every selected node",
+		"maintain --exec a --expect-version latest": "such as v1.34.3+k3s1",
+		"reboot -l a==(":                            "no label selector",
+		"reboot --selector=":                        "give a label selector",
+		"reboot --all --node a":                     "not both",
+		"reboot --namespace A_":                     "not the name of a namespace",
+		"reboot --max-surge 1":                      "unknown flag",
+		"reboot -o policy":                          "needs --dry-run",
+		"plan w --migrate-to v -l a=b":              "-l does not apply",
+		"resume --exec a --job-image b":             "not both",
+		"can-stop":                                  "name at least one node",
+		"can-stop a --from=":                        "it is empty",
+		"can-stop --node a":                         "named without a flag",
+		"can-remove a,":                             "name of a node is empty",
+		"hold a --accept-data-loss a":               "needs --remove",
+		"hold a --remove --accept-outage a":         "does not go with --remove",
+		"hold a --dry-run":                          "`replank can-stop`",
+		"release":                                   "name at least one node",
+		"status a b":                                "at most 1",
+		"install":                                   "--crds",
+		"completion csh":                            `"csh"`,
 	} {
-		t.Run(line, func(t *testing.T) { run(append(strings.Fields(line), nowhere)...).wantError(t, exitUsage, want) })
+		t.Run(line, func(t *testing.T) {
+			run(append(strings.Fields(line), nowhere)...).wantError(t, exitUsage, want)
+		})
 	}
 }
 
@@ -169,7 +194,7 @@ func TestNoTerminalIsNoConsent(t *testing.T) {
 }
 
 func TestHelpOfThePluginSaysKubectl(t *testing.T) {
-	if got := runWith(nil, "/bin/kubectl-replank", "plan", "--help"); got.code != exitOK || !strings.Contains(got.stdout, "kubectl replank plan POOL...") {
+	if got := runWith(nil, "/bin/kubectl-replank", "plan", "--help"); got.code != exitOK || !strings.Contains(got.stdout, "kubectl replank plan [POOL...]") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -43,12 +44,10 @@ func (o *commandOutput) boardClosed() {
 	fmt.Fprint(o.app.Err, o.held.String())
 }
 
-// awaitCommands returns once no command of --exec runs. It reports whether it had to wait.
-func (a *app) awaitCommands(run *client.Run) bool {
-	nodes := run.Commands.Stop()
-	if len(nodes) > 0 {
+// awaitCommands returns once no command of --exec runs.
+func (a *app) awaitCommands(ctx context.Context, run *client.Run) {
+	if nodes := run.Commands.Stop(); len(nodes) > 0 {
 		a.say("Waiting for the command to end for %s. If Ctrl-C exits before then, the command runs on and its result is lost.", phrase.Some(nodes))
+		run.FinishCommands(ctx)
 	}
-	run.Commands.Wait()
-	return len(nodes) > 0
 }

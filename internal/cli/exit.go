@@ -53,7 +53,7 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	case ctx.Err() != nil:
 		message = "interrupted."
 	case errors.Is(err, client.ErrNoCloud):
-		message += " Without a cloud, `replank reboot` and `replank maintain` work on nodes in place."
+		message += " Without a cloud, `replank reboot` and `replank maintain` work on nodes in place, and `replank plan -l SELECTOR` plans that."
 	case apierrors.IsForbidden(err) && !strings.Contains(message, "permission"):
 		message += " Ask an administrator of the cluster for that permission."
 	}

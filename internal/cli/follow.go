@@ -44,9 +44,7 @@ func (a *app) follow(ctx context.Context, s *client.Session, roll *v1alpha1.Node
 	if err != nil && ctx.Err() != nil {
 		return a.interrupt(ctx, run, opts.again)
 	}
-	if a.awaitCommands(run) {
-		run.View = s.Rolls.RefreshReplacements(ctx, run.View)
-	}
+	a.awaitCommands(ctx, run)
 	a.closeRun(run)
 	if errors.Is(err, client.ErrControllerStopped) {
 		return fmt.Errorf("%w. %s", err, opts.again)
@@ -85,7 +83,7 @@ func (a *app) interrupt(ctx context.Context, run *client.Run, again string) erro
 	a.say("Stopping roll %s. Ctrl-C again exits at once.", name)
 	run.Commands.Stop()
 	err := run.Interrupt(ctx)
-	a.awaitCommands(run)
+	a.awaitCommands(ctx, run)
 	a.closeRun(run)
 	if err != nil {
 		a.say("error: the roll could not be paused, so an operator would carry on with it: %s %s", sentence(err.Error()), again)
@@ -101,6 +99,8 @@ func (a *app) interrupt(ctx context.Context, run *client.Run, again string) erro
 		a.note("Roll %s had already ended. `replank status %[1]s` shows how.", name)
 	case rollclient.Aborting(roll):
 		a.note("Roll %s is not yet fully aborted. `replank abort %[1]s` sees that through.", name)
+	case len(view.Failures()) > 0:
+		a.note("Roll %s has halted: %s `replank status %[1]s` says how to go on.", name, sentence(view.Failures()[0].Message))
 	case rollclient.Interrupted(roll):
 		a.note("Roll %s is paused, with %d of %d %s. %s `replank abort %[1]s` ends it.", name, roll.Status.Done, roll.Status.Total, terminal.Participle(roll.Spec), again)
 	default:

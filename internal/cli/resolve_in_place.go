@@ -98,7 +98,9 @@ func (c nodeCatalog) workerPoolsOf(nodes, namedPools []string) (declared []*v1al
 // resolvePlan decides what plan means for nodes that a selector chooses, or that have no cloud. Machines of a
 // cloud would be replaced. The others can only be stopped in place.
 func (a *app) resolvePlan(r request, c nodeCatalog) (_ request, err error) {
-	if r.selector == "" && (c.hasCloud || len(c.nodes) == 0 || r.spec.Migration != nil) {
+	// For a pool that no node is in, the plan of a replacement explains best what the nodes belong to.
+	unknown := func(pool string) bool { return len(c.inPool(pool)) == 0 }
+	if r.selector == "" && (c.hasCloud || r.spec.Migration != nil || slices.ContainsFunc(r.pools, unknown)) {
 		return r, nil
 	}
 	if r.selected, err = c.selected(r.pools, r.selector); err != nil {
@@ -148,7 +150,8 @@ func (a *app) askNodes(ctx context.Context, c *client.Session, r *request) (err 
 	if r.spec.InPlace == nil || r.spec.Targets.All || len(r.spec.Targets.Nodes) > 0 {
 		return nil
 	}
-	a.say("Asking %s for /var/run/reboot-required.", phrase.Count(len(r.selected), "node"))
-	r.spec.InPlace.Due, r.unchecked, err = c.AskNodes(ctx, r.spec.InPlace, r.selected)
+	r.spec.InPlace.Due, r.unchecked, err = c.AskNodes(ctx, r.spec.InPlace, r.selected, func(nodes int) {
+		a.say("Asking %s for /var/run/reboot-required.", phrase.Count(nodes, "node"))
+	})
 	return err
 }

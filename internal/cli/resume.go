@@ -258,7 +258,9 @@ func (a *app) abortLeftovers(ctx context.Context, args []string, s resumeOptions
 	if err == nil && !known {
 		// Check that the pool exists. A mistyped name would have nothing to undo, and so would seem to
 		// succeed.
-		_, err = c.Plan(ctx, v1alpha1.NodeRollSpec{Pools: cleanUp.Pools})
+		if _, err = c.Plan(ctx, v1alpha1.NodeRollSpec{Pools: cleanUp.Pools}); errors.Is(err, client.ErrNoCloud) {
+			err = fmt.Errorf("no deleted roll has left anything in pool %q. `kubectl get nodereplacements` shows what any has left", pool)
+		}
 	}
 	if err != nil {
 		return err

@@ -30,8 +30,8 @@ func (s *Session) cloudFor(ctx context.Context, spec v1alpha1.NodeRollSpec) (clo
 }
 
 // AskNodes returns the nodes that ask for a reboot, and a finding that names those which cannot be asked.
-// It runs a pod on each node, which only reads.
-func (s *Session) AskNodes(ctx context.Context, spec *v1alpha1.InPlace, nodes []corev1.Node) (due []v1alpha1.DueNode, unasked []finding.Finding, err error) {
+// It runs a pod on each node, which only reads. It calls asking first, once those pods are known to be allowed.
+func (s *Session) AskNodes(ctx context.Context, spec *v1alpha1.InPlace, nodes []corev1.Node, asking func(nodes int)) (due []v1alpha1.DueNode, unasked []finding.Finding, err error) {
 	var away []string
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(node corev1.Node) bool {
 		_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
@@ -51,6 +51,7 @@ func (s *Session) AskNodes(ctx context.Context, spec *v1alpha1.InPlace, nodes []
 	if err := s.checkPods(ctx, spec, nodes[0].Name); err != nil {
 		return nil, nil, err
 	}
+	asking(len(nodes))
 	due, err = nodepod.NewRunner(s.API).Due(ctx, spec, nodes)
 	return due, unasked, err
 }

@@ -92,7 +92,12 @@ func (r *Run) awaitController(ctx context.Context, done func(rollclient.View) bo
 // controllerScope includes the WorkerPools of the roll's pools. Without an operator, nothing else would
 // give the new nodes their declared labels and taints.
 func (r *Run) controllerScope(ctx context.Context) *operator.Scope {
-	return &operator.Scope{Rolls: []string{r.View.Roll.Name}, LabelOnly: workerpool.WorkerPoolsOf(ctx, r.follower.API, r.View.Roll)}
+	scope := &operator.Scope{Rolls: []string{r.View.Roll.Name}}
+	// An in-place roll brings no new node, and has no cloud with which to serve a WorkerPool.
+	if r.View.Roll.Spec.InPlace == nil {
+		scope.LabelOnly = workerpool.WorkerPoolsOf(ctx, r.follower.API, r.View.Roll)
+	}
+	return scope
 }
 
 // Change changes the roll. The next Follow returns only once it has seen the change.
@@ -117,6 +122,23 @@ func (r *Run) Interrupt(ctx context.Context) error {
 	r.awaitController(ctx, func(v rollclient.View) bool { return v.Roll.Status.ObservedGeneration >= roll.Generation })
 	r.View = r.follower.Rolls.Read(ctx, roll)
 	return nil
+}
+
+// FinishCommands returns once each command that was started has ended, and the roll shows what came of it.
+// ctx may have ended.
+func (r *Run) FinishCommands(ctx context.Context) {
+	r.Commands.Wait()
+	r.awaitController(ctx, func(v rollclient.View) bool {
+		return !slices.ContainsFunc(v.Replacements, func(rep *v1alpha1.NodeReplacement) bool {
+			status := rep.Status.InPlace
+			return status != nil && status.Action != nil && status.Action.Runner == r.follower.Identity && status.Action.EndedAt == nil
+		})
+	})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pauseTimeout)
+	defer cancel()
+	if view := r.follower.Rolls.Read(ctx, r.View.Roll); view.Err == nil && !view.Gone {
+		r.View = view
+	}
 }
 
 // Close returns once the controller's calls in flight have returned and the Lease is released.

@@ -4,6 +4,9 @@ package listwatch
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -86,6 +89,10 @@ type listThenWatch struct{ *cache.ListWatch }
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (c *Cache[T]) record(err error) {
+	// The URL of a watch is long, and differs with each try.
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = fmt.Errorf("the API server does not answer: %w", request.Err)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.status = Status{Synced: c.status.Synced || err == nil, Err: err}

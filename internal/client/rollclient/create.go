@@ -65,15 +65,18 @@ func (c *Client) CleanUpSpec(ctx context.Context, pool string) (spec v1alpha1.No
 	if err := c.api.List(ctx, &replacements); err != nil {
 		return spec, false, fmt.Errorf("list the NodeReplacements: %w", err)
 	}
+	var inCloud, begunInPlace bool
 	for i := range replacements.Items {
 		rep := &replacements.Items[i]
 		if pools := abandoned.PoolsOf(rep); slices.Contains(pools, pool) && slices.Contains(rep.Finalizers, v1alpha1.RollFinalizer) {
 			spec.Pools, known = Union(spec.Pools, pools), true
 			// An in-place roll knows a machine by the name of its node, and leaves no record of a pool.
-			if rep.Spec.Machine == rep.Spec.Node && rep.Status.InPlace != nil {
-				return v1alpha1.NodeRollSpec{Pools: []string{pool}, Abort: true, InPlace: &v1alpha1.InPlace{}}, true, nil
-			}
+			inCloud = inCloud || rep.Spec.Machine != rep.Spec.Node || len(abandoned.Records(rep)) > 0
+			begunInPlace = begunInPlace || rep.Status.InPlace != nil
 		}
+	}
+	if known && (begunInPlace || !inCloud) {
+		spec.Pools, spec.InPlace = []string{pool}, &v1alpha1.InPlace{}
 	}
 	return spec, known, nil
 }

@@ -224,3 +224,42 @@ func TestConsentsAddUp(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestSameCommandFindsItsInPlaceRoll(t *testing.T) {
+	spec := func(inPlace v1alpha1.InPlace) v1alpha1.NodeRollSpec {
+		return v1alpha1.NodeRollSpec{Pools: []string{"nodes"}, InPlace: &inPlace}
+	}
+	reboot, job := &v1alpha1.Reboot{}, func(args ...string) *v1alpha1.NodeJob { return &v1alpha1.NodeJob{Image: "a", Args: args} }
+	stored := spec(v1alpha1.InPlace{Reboot: &v1alpha1.Reboot{Image: "mirror"}, Nodes: []string{"a"}, Due: []v1alpha1.DueNode{{Node: "a"}}, Namespace: "ops"})
+	if !SameWork(stored, spec(v1alpha1.InPlace{Reboot: reboot, Nodes: []string{"a", "b"}})) {
+		t.Error("what was found in the cluster made a reboot another one")
+	}
+	distinct := []v1alpha1.NodeRollSpec{
+		{Pools: []string{"nodes"}}, stored, spec(v1alpha1.InPlace{Reboot: reboot, Selector: "a=b"}),
+		spec(v1alpha1.InPlace{Job: job()}), spec(v1alpha1.InPlace{Job: job("x")}), spec(v1alpha1.InPlace{Job: job(), ExpectVersion: "2"}),
+		spec(v1alpha1.InPlace{Exec: &v1alpha1.Exec{Digest: "1"}}), spec(v1alpha1.InPlace{Exec: &v1alpha1.Exec{Digest: "2"}}),
+	}
+	for i, a := range distinct {
+		for j, b := range distinct {
+			if SameWork(a, b) != (i == j) {
+				t.Errorf("specs %d and %d: SameWork is %t", i, j, i != j)
+			}
+		}
+	}
+}
+
+// Without an operator, such a roll would otherwise keep the Lease from the release that it waits for.
+func TestRollThatOnlyWaitsBehindAHoldIsIdle(t *testing.T) {
+	behind := &v1alpha1.Wait{Explanation: v1alpha1.Explanation{Reason: "OtherDomainOffline"}}
+	in := func(phase v1alpha1.ReplacementPhase, wait *v1alpha1.Wait) *v1alpha1.NodeReplacement {
+		return &v1alpha1.NodeReplacement{Status: v1alpha1.NodeReplacementStatus{Phase: phase, Wait: wait}}
+	}
+	view := View{Roll: &v1alpha1.NodeRoll{Status: v1alpha1.NodeRollStatus{Phase: v1alpha1.RollRunning, StartedAt: &metav1.MicroTime{}}}}
+	view.Replacements = []*v1alpha1.NodeReplacement{in(v1alpha1.Done, nil), in(v1alpha1.Pending, behind), in(v1alpha1.Preparing, behind), in(v1alpha1.Pending, nil)}
+	if view.IdleWait() != behind {
+		t.Errorf("got %+v", view.IdleWait())
+	}
+	if view.Replacements = append(view.Replacements, in(v1alpha1.Maintaining, nil)); view.IdleWait() != nil {
+		t.Error("a roll that waits for a node of its own is idle")
+	}
+}

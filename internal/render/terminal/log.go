@@ -95,7 +95,10 @@ func (l *Log) roll(v rollclient.View, name string, now time.Time) []event {
 		}
 	}
 	if v.Err != nil {
-		say("error", "out of date, and trying again: "+v.Err.Error())
+		// One line stands for a whole outage, since the errors of its tries differ in their details.
+		if l.update(name, "error", "failing") {
+			events = append(events, event{now, name + "  out of date, and trying again: " + v.Err.Error()})
+		}
 		return events
 	}
 	say("error", "")

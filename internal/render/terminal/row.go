@@ -132,6 +132,7 @@ func rollRows(v rollclient.View, now time.Time) []statusRow {
 		row := statusRow{name: "roll", tone: active}.withWaitOrFailure(wait, nil, now)
 		// The leftovers are listed in a section of their own.
 		row.message = strings.TrimSuffix(row.message, ". "+remedy.DescribeLeftovers(v.Leftovers()))
+		row.remedy = withCommand(row.remedy, roll)
 		rows = append(rows, row)
 	}
 	return rows

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -246,10 +247,15 @@ func Next(v rollclient.View) string {
 	return ""
 }
 
+// ownResume matches a resume that a remedy spells out, and whose flags so need no hint.
+var ownResume = regexp.MustCompile("`replank resume [^`]*`")
+
 // flagsHint says that the resume command accepts the flags, if a remedy that is shown names any.
 func flagsHint(v rollclient.View) string {
 	status := v.Roll.Status
-	namesFlag := func(e v1alpha1.Explanation) bool { return strings.Contains(e.Remedy, " --") }
+	namesFlag := func(e v1alpha1.Explanation) bool {
+		return strings.Contains(ownResume.ReplaceAllString(e.Remedy, ""), " --")
+	}
 	if slices.ContainsFunc(status.Blockers, namesFlag) || (status.Wait != nil && namesFlag(status.Wait.Explanation)) {
 		return "It takes the limits and consents named above."
 	}
