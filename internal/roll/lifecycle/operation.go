@@ -120,6 +120,7 @@ func holdForDrainer(kind state.Kind) operation {
 	}
 	return operation{pointOfNoReturn: v1alpha1.Held, steps: []step{
 		{first, prepareForeignDrain},
+		{v1alpha1.Detaching, rebuildForDrainer},
 		{v1alpha1.Held, awaitRelease},
 		{v1alpha1.Cleaning, clean},
 		{v1alpha1.Recovering, awaitReturn},

@@ -5,14 +5,16 @@ import (
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/kube/marks"
 	"github.com/replank/replank/internal/roll/safety"
+	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
 	"github.com/replank/replank/internal/storage"
 )
 
-// This file has the steps of a hold for another tool's drain. That tool cordons, evicts and answers for the
-// workloads, so only storage is waited for. No step fails: a halt would keep the tool waiting until a person
+// This file has the steps of a hold for another tool's drain. That tool cordons, and evicts and answers for
+// the workloads, so only storage is waited for. No step fails: a halt would keep the tool waiting until a person
 // resumed a hold that they never made.
 
 // prepareForeignDrain waits until storage can do without the node, and hands it over to the drainer.
@@ -33,6 +35,69 @@ func prepareForeignDrain(r *Replacement, shared *Shared) *wait.Wait {
 	if w := r.RunChecks(v1alpha1.BeforeDrain, r.entered()); w != nil {
 		return w
 	}
+	if len(r.rebuildsFirst()) > 0 {
+		r.enter(v1alpha1.Detaching)
+		r.claim(shared)
+		return nil
+	}
+	r.handToDrainer(shared)
+	return nil
+}
+
+// rebuildsFirst returns the systems with a copy on the node that is built anew only once its pod is evicted, such as
+// a Ceph monitor. The drainer would remove the machine straight after that eviction, so it has to be ours. That
+// needs the drainer's cordon, or the pod would come back, and a daemon that the node's workloads can do without.
+func (r *Replacement) rebuildsFirst() []*snapshot.System {
+	if r.keepsDisks() || r.node == nil || !r.node.Ready || !r.node.Marks.Present.Has(marks.Cordon) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.systems()), func(system *snapshot.System) bool {
+		return system.Members[r.NodeName()].NeedsStop || r.unbuilt(system) == nil
+	})
+}
+
+// unbuilt returns a volume that still needs such a copy, or nil.
+func (r *Replacement) unbuilt(system *snapshot.System) *storage.Volume {
+	for _, v := range safety.VolumesWith(system, r.NodeName(), storage.Rebuilt) {
+		if !r.env.Safety.Spares(v, r.NodeName()) {
+			return v
+		}
+	}
+	return nil
+}
+
+// rebuildForDrainer evicts the pods of the systems in rebuildsFirst, and hands the node over once their copies
+// have been built elsewhere.
+func rebuildForDrainer(r *Replacement, shared *Shared) *wait.Wait {
+	e, d := r.evacuator(shared), r.drainer(shared)
+	if w := e.storageAnswers(r.entered()); w != nil {
+		return w
+	}
+	var rebuilding *wait.Wait
+	for _, system := range r.rebuildsFirst() {
+		if pods := slices.DeleteFunc(d.remaining(snapshot.EvictLast), func(pod *snapshot.Pod) bool { return !system.Owns(pod) }); len(pods) > 0 {
+			if w := e.prepareStop(r.entered()); w != nil {
+				return w
+			}
+			return d.evict(pods)
+		}
+		rebuilding = wait.First(rebuilding, e.moveCopies(system), r.env.Safety.ExplainShortage(system, r.unbuilt(system), r.NodeName()))
+	}
+	if rebuilding != nil {
+		return rebuilding
+	}
+	if w := e.prepareStop(r.entered()); w != nil {
+		return w
+	}
+	if w := r.env.Queue.Await(r.env.Safety.MayRemove(e.candidate(), r.entered())); w != nil {
+		return w
+	}
+	r.handToDrainer(shared)
+	return nil
+}
+
+func (r *Replacement) handToDrainer(shared *Shared) {
+	e := r.evacuator(shared)
 	r.recordBoot()
 	if r.keepsDisks() {
 		e.recordStopAnswers()
@@ -40,9 +105,8 @@ func prepareForeignDrain(r *Replacement, shared *Shared) *wait.Wait {
 		e.recordAnswers()
 		shared.Locks.TakeDeletion(r.NodeName())
 	}
-	r.proceed()
+	r.enter(v1alpha1.Held)
 	r.claim(shared)
-	return nil
 }
 
 // stillSafeToDrain says whether the drainer may go on. Its own evictions take the node's copies offline, and

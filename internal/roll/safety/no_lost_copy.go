@@ -61,7 +61,7 @@ func (c *Checker) volumesSpare(system *snapshot.System, m Candidate) *wait.Wait 
 			return ExplainUnmovable(v, m.Name)
 		case c.Spares(v, m.Name):
 		case m.DrainedByOther && Has(v, m.Name, storage.Rebuilt) && c.locks.holds(system.Name, m.Name):
-			// Such a copy is rebuilt only after its pod's eviction, and the drainer does not ask again.
+			// Such a copy is rebuilt only after its pod's eviction, which is left to the drainer if it cannot be ours.
 			if w := c.toleratesStop(system, v, m); w != nil {
 				return w
 			}
