@@ -144,13 +144,15 @@ func (p *Pool) countMachine(row snapshot.Row, g *group) {
 	g.live++
 	untouched := rep == nil || rep.Status.Phase == v1alpha1.Pending || rep.Status.Phase == v1alpha1.Skipped
 	// Another roll's cordon counts from when it is stored, as our own does.
-	switch takenOut := p.takenOutByOther(row.Node); {
+	takenOut := p.takenOutByOther(row.Node)
+	if takenOut {
+		p.takenOut = row.Node.Name
+	}
+	switch {
 	case row.Node.Available() && !takenOut && (rep == nil || !state.Cordoned(rep.Status.Phase)):
 		p.available++
 	case untouched && slices.Contains(p.Status.OutOfService, state.Fingerprint(m.ID)) && (!takenOut || p.roll.Spec.InPlace == nil):
 		p.outOfService++
-	case takenOut:
-		p.takenOut = row.Node.Name
 	}
 	switch {
 	case rep != nil && rep.Status.Phase != v1alpha1.Skipped && rep.Status.Phase != v1alpha1.Undoing && !p.roll.GivesUp(rep):
