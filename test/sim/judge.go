@@ -127,7 +127,18 @@ func (w *world) judgeUnavailability(m *machine) {
 	if shrink := p.roll.object.Spec.Shrink; shrink != nil {
 		size = min(size, int(shrink.Size))
 	}
-	available, unseen := 0, 0
+	available, unseen := w.countAvailable(m, rep, decided)
+	if over := size - available - limit; over > 0 && !w.excused(nodeHarmedUnseen, over <= unseen) &&
+		!w.passesForDead(m, decided) && !w.excused(spareTakenBack, w.unusedSpare(m) && (!m.ready() || !p.roll.abortedAt.IsZero())) &&
+		!w.excused(sizeInDoubt, over <= unseen+p.sizeMargin()) {
+		w.violate(BudgetsHold, "cordoning %s leaves %d of %d nodes available, and %d may be missing", m, available, size, limit)
+	}
+}
+
+// countAvailable counts the other nodes of a machine's pool that are available, and those that a
+// decision may wrongly have taken to be.
+func (w *world) countAvailable(m *machine, rep *v1alpha1.NodeReplacement, decided time.Time) (available, unseen int) {
+	p := m.pool
 	for _, other := range w.machines {
 		switch {
 		case other.pool != p || other == m:
@@ -139,15 +150,14 @@ func (w *world) judgeUnavailability(m *machine) {
 			available++
 		case w.seemedAvailable(other, decided), other.takenSince(p.roll, decided):
 			unseen++
+		case rep.Status.Method != v1alpha1.DeleteFirst && other.byOthers && slices.Contains(p.roll.outOfService, other) && other.struckAt.After(p.horizon(decided)):
+			// The cloud's list may still show such a node's machine.
+			unseen++
 		case w.excused(spareTakenBack, w.takenBackSince(other, decided)):
 			available++
 		}
 	}
-	if over := size - available - limit; over > 0 && !w.excused(nodeHarmedUnseen, over <= unseen) &&
-		!w.passesForDead(m, decided) && !w.excused(spareTakenBack, w.unusedSpare(m) && (!m.ready() || !p.roll.abortedAt.IsZero())) &&
-		!w.excused(sizeInDoubt, over <= unseen+p.sizeMargin()) {
-		w.violate(BudgetsHold, "cordoning %s leaves %d of %d nodes available, and %d may be missing", m, available, size, limit)
-	}
+	return available, unseen
 }
 
 // unusedSpare reports whether a machine is a spare that the roll added and that runs no
