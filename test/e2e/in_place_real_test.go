@@ -70,7 +70,8 @@ func TestRealRebootKeepsEtcdsQuorumThroughKills(t *testing.T) {
 	if write() {
 		t.Error("the API server stored an object without etcd's quorum")
 	}
-	r.Fault(t, "heal")
+	r.Fault(t, "revive-node", "node-1")
+	r.Fault(t, "revive-node", "node-2")
 	r.awaitAPI(t)
 	if lost := r.Verify(t).Check("etcd-quorum").Violations; len(lost) != 1 || !strings.Contains(lost[0], "node-1 and node-2") {
 		t.Errorf("etcd-quorum has the violations %q, want one", lost)
