@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
@@ -56,7 +57,7 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 	case w != nil:
 		worsened := wait.For(reason.StorageWorsened, "the node is not safe to touch now: %s", w.Message)
 		if r.env.Roll.DrainedByOther() {
-			return worsened.Advise("%s", w.Remedy)
+			return worsened.Advise("%s", cmp.Or(w.Remedy, wait.DefaultRemedy(w.Reason)))
 		}
 		return worsened.Advise("If the work has not begun, wait for this to clear, or run `replank release %s`. If it has, bring the node back soon. %s", r.NodeName(), w.Remedy)
 	}

@@ -32,6 +32,9 @@ type player struct {
 	// denial is the error of every eviction and check.
 	denial string
 
+	// unread means that the process has had no answer from storage yet.
+	unread bool
+
 	crashed bool
 	log     []string
 }
@@ -70,7 +73,11 @@ func (p *player) passTime() bool {
 // decision is due at once.
 func (p *player) decide() bool {
 	p.now = p.now.Add(time.Millisecond)
-	d := planner.Decide(p.snapshot(), p.now, planner.Options{CallTimeout: 10 * time.Second})
+	s := p.snapshot()
+	if p.unread {
+		s = p.snapshotWithoutStorage()
+	}
+	d := planner.Decide(s, p.now, planner.Options{CallTimeout: 10 * time.Second})
 	p.stopping = d.Stopping
 	for _, rep := range d.Create {
 		p.objects["replacement "+rep.Name] = rep

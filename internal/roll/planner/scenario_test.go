@@ -43,6 +43,7 @@ func (w *world) step(t *testing.T, d *datadriven.TestData, afresh func() *world)
 	var after time.Duration
 	attributes{
 		"afresh": new(bool), "after": &after, "marks": &p.showMarks, "quiet": &p.quiet, "cloud": &p.wire, "refuse": &p.refusal, "deny": &p.denial,
+		"unread": &p.unread,
 	}.set(t, d.CmdArgs)
 	w.now = w.now.Add(after)
 	w.read(d.Input)

@@ -154,8 +154,8 @@ func (w *world) node(name string) *corev1.Node {
 	return node
 }
 
-// snapshot reads the whole world afresh.
-func (w *world) snapshot() *snapshot.Snapshot {
+// snapshotWithoutStorage is the world as a process sees it that storage has not answered yet.
+func (w *world) snapshotWithoutStorage() *snapshot.Snapshot {
 	s := snapshot.New()
 	s.ServerVersion = "v1.34.3"
 	for _, o := range w.objects {
@@ -180,6 +180,12 @@ func (w *world) snapshot() *snapshot.Snapshot {
 			s.FailPool(p.Name, snapshot.GoalOf(w.roll), errors.New(p.failure), w.now)
 		}
 	}
+	return s
+}
+
+// snapshot reads the whole world afresh.
+func (w *world) snapshot() *snapshot.Snapshot {
+	s := w.snapshotWithoutStorage()
 	status := storage.Status{Reports: map[string]storage.Report{}, Failures: map[string]string{}}
 	for _, system := range w.systems {
 		if !system.unseen {
