@@ -26,6 +26,10 @@ type migration struct {
 func (d *decider) migrate(roll *state.Roll) (finished bool) {
 	m := migration{old: d.newPool(roll, &roll.Next.Pools[0]), fresh: d.newPool(roll, &roll.Next.Pools[1]), roll: roll, status: roll.Next.Migration}
 	w := m.old.open(m.fresh)
+	if w != nil && m.fresh.Status.Provider != "" && m.fresh.Readable() == nil {
+		// The new pool needs its witnesses even while the old one cannot be read.
+		m.fresh.count()
+	}
 	if w == nil && !roll.Aborting {
 		w = m.nameIsFree()
 	}
