@@ -168,8 +168,10 @@ func (r *Replacement) podsRestarted() *wait.Wait {
 func (r *Replacement) daemonsServe() *wait.Wait {
 	for _, s := range r.status().Storage {
 		if system := r.env.Cluster.Storage().System(s.Name); system != nil && s.Serving {
-			// A node whose daemons have all moved to others is no member any more.
-			if member, is := system.Members[r.NodeName()]; is && !member.Ready {
+			// A node whose daemons have all moved to others is no member any more. Nor is an empty one waited for
+			// that a migration keeps cordoned, since its daemons may never run there again.
+			leaving := r.status().InPlace.KeepCordon && len(system.VolumesOn(r.NodeName())) == 0
+			if member, is := system.Members[r.NodeName()]; is && !member.Ready && !leaving {
 				return wait.For(reason.StorageJoining, "the node is not yet back in service in %s", s.Name).
 					Advise("If this lasts, check that the pods of %s run on the node, and find its disks.", s.Name)
 			}
