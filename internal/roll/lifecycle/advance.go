@@ -14,6 +14,7 @@ import (
 // Advance runs steps until one has to wait, and proposes the new status.
 func (r *Replacement) Advance(shared *Shared) {
 	r.recordIdentity()
+	r.adoptCordon()
 	if stillFailed := r.answerFailure(); !stillFailed {
 		var w *wait.Wait
 		for moved := true; moved && w == nil && !r.phase().Finished(); {

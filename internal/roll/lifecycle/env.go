@@ -70,6 +70,8 @@ type Cluster interface {
 	NodeByProviderID(id string) *snapshot.Node
 	Nodes() iter.Seq[*snapshot.Node]
 	Replacing(*snapshot.Node) bool
+	Rolls() []*v1alpha1.NodeRoll
+	Replacements(*v1alpha1.NodeRoll) []*v1alpha1.NodeReplacement
 	NodeService() (name types.NamespacedName, delay time.Duration, found bool)
 
 	Pod(types.NamespacedName) *snapshot.Pod

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,10 +24,26 @@ const giveBackAfter = time.Minute
 // BeginInPlace starts the work on a node that no other roll has claimed.
 func (r *Replacement) BeginInPlace(shared *Shared) {
 	r.edit().InPlace = &v1alpha1.InPlaceStatus{NodeUID: r.node.UID, KeepCordon: r.node.Marks.Ours.Has(marks.Cordon)}
+	r.adoptCordon()
 	if r.keepsDisks() {
 		r.Begin(shared, v1alpha1.Stop)
 	} else {
 		r.Begin(shared, "")
+	}
+}
+
+// adoptCordon makes another roll's cordon this roll's to take off, once that roll is aborted. It may well end first.
+func (r *Replacement) adoptCordon() {
+	if status := r.status().InPlace; status == nil || !status.KeepCordon {
+		return
+	}
+	givenBack := func(rep *v1alpha1.NodeReplacement) bool {
+		return !rep.Spec.Surplus && state.NodeName(rep) == r.NodeName()
+	}
+	for _, roll := range r.env.Cluster.Rolls() {
+		if roll.Spec.InPlace == nil && !roll.Status.Phase.Finished() && state.Aborting(roll) && slices.ContainsFunc(r.env.Cluster.Replacements(roll), givenBack) {
+			r.edit().InPlace.KeepCordon = false
+		}
 	}
 }
 
