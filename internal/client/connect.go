@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/discovery"
@@ -144,6 +145,11 @@ func newMapper(scheme *runtime.Scheme) meta.RESTMapper {
 			mapper.Add(kind, meta.RESTScopeRoot)
 		}
 	}
+	// An inventory reads these kinds of other tools.
+	karpenter := schema.GroupVersion{Group: "karpenter.sh", Version: "v1"}
+	mapper.Add(karpenter.WithKind("NodePool"), meta.RESTScopeRoot)
+	mapper.Add(karpenter.WithKind("NodeClaim"), meta.RESTScopeRoot)
+	mapper.Add(schema.GroupVersionKind{Group: "upgrade.cattle.io", Version: "v1", Kind: "Plan"}, meta.RESTScopeNamespace)
 	return mapper
 }
 

@@ -136,11 +136,20 @@ func (s *Session) DiscoverCloud(ctx context.Context) (clouds.Cloud, error) {
 	return cloud, nil
 }
 
+// management returns a reader of the cluster that has Cluster API's Machines.
+func (s *Session) management() (ctrlclient.Reader, error) {
+	config, err := s.Cloud.Management.Config(s.timedConfig, s.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return ctrlclient.New(config, ctrlclient.Options{})
+}
+
 // Inventory lists what the cluster has. Its Failures name the sources that could not be read.
 func (s *Session) Inventory(ctx context.Context) inventory.Inventory {
 	var disks storage.Disks
 	return inventory.Gather(ctx, inventory.Sources{
-		Reader:  s.API,
+		Reader: s.API, Management: s.management,
 		Storage: func(ctx context.Context) (storage.Status, error) { return s.readStorage(ctx, disks, nil) },
 		Cloud: func(ctx context.Context, nodes []corev1.Node) (string, provider.Provider, error) {
 			cloud, err := s.connectCloud(ctx, nodes)

@@ -35,6 +35,8 @@ type Sources struct {
 	Cloud func(context.Context, []corev1.Node) (string, provider.Provider, error)
 	// Storage asks every storage system. It is never called before or during a call of Cloud.
 	Storage func(context.Context) (storage.Status, error)
+	// Management reaches the cluster that has Cluster API's Machines. It may be nil.
+	Management func() (client.Reader, error)
 }
 
 // facts holds what the sources returned.
@@ -48,6 +50,7 @@ type facts struct {
 	// autoscaledGroups are those in the cluster autoscaler's status.
 	autoscaledGroups []string
 	storage          storage.Status
+	forced           []ForcedDrain
 
 	declared     []v1alpha1.WorkerPool
 	addons       []v1alpha1.ClusterAddon
@@ -97,6 +100,7 @@ func Gather(ctx context.Context, sources Sources, now time.Time) Inventory {
 	for name, message := range f.storage.Failures {
 		f.fail("storage/"+name, errors.New(message))
 	}
+	f.readForcedDrains(ctx, api, sources.Management)
 	wg.Wait()
 	return f.inventory(now)
 }
@@ -105,7 +109,7 @@ func (f *facts) inventory(now time.Time) Inventory {
 	slices.SortFunc(f.failures, func(a, b Failure) int { return cmp.Compare(a.Source, b.Source) })
 	inv := Inventory{
 		Provider: f.provider, Storage: f.systems(), Addons: []Addon{}, Ingress: f.ingress(), Cleanups: f.cleanups(now),
-		Failures: append([]Failure{}, f.failures...), Systems: f.storage,
+		Failures: append([]Failure{}, f.failures...), Systems: f.storage, ForcedDrains: append([]ForcedDrain{}, f.forced...),
 	}
 	f.addMachines(&inv)
 	f.addPools(&inv)

@@ -23,6 +23,8 @@ type Inventory struct {
 	Addons              []Addon   `json:"addons"`
 	Ingress             []Ingress `json:"ingress"`
 	Cleanups            []Cleanup `json:"cleanups"`
+	// ForcedDrains are the settings by which other tools take nodes with replicas, whatever storage says.
+	ForcedDrains []ForcedDrain `json:"forcedDrains"`
 	// Failures names the sources that could not be read.
 	Failures []Failure `json:"failures"`
 	// UnmatchedNodes may have a machine in a part of the cloud that could not be
@@ -219,6 +221,19 @@ const (
 	Pending = "Pending"
 	Failed  = "Failed"
 )
+
+// A ForcedDrain is a setting by which a tool goes ahead with a node, though its evictions are refused.
+type ForcedDrain struct {
+	Drainer string `json:"drainer"`
+	// Object is the kind and the name of the object that has the setting.
+	Object  string `json:"object"`
+	Setting string `json:"setting"`
+	Value   string `json:"value"`
+	// Effect says what the drainer does.
+	Effect string `json:"effect"`
+	// Nodes are those that it applies to, and that hold replicas.
+	Nodes []string `json:"nodes"`
+}
 
 // A Failure is a source that could not be read.
 type Failure struct {

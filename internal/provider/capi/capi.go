@@ -74,7 +74,7 @@ func (m Management) Connect(_ context.Context, cluster *rest.Config, nodes []cor
 			return nil, fmt.Errorf("nodes %s and %s belong to different Clusters, %s and %s", nodes[0].Name, nodes[i].Name, a, b)
 		}
 	}
-	management, err := m.config(cluster, getenv)
+	management, err := m.Config(cluster, getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +88,8 @@ func (m Management) Connect(_ context.Context, cluster *rest.Config, nodes []cor
 	return p, nil
 }
 
-// config returns the management cluster's connection, which is cluster itself unless another is named.
-func (m Management) config(cluster *rest.Config, getenv func(string) string) (*rest.Config, error) {
+// Config returns the management cluster's connection, which is cluster itself unless another is named.
+func (m Management) Config(cluster *rest.Config, getenv func(string) string) (*rest.Config, error) {
 	if m.Kubeconfig = cmp.Or(m.Kubeconfig, getenv("REPLANK_CAPI_KUBECONFIG")); m == (Management{}) {
 		return cluster, nil
 	}

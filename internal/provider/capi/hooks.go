@@ -27,7 +27,7 @@ type Hooks struct {
 
 // Hooks returns the hooks of a cluster's Machines. It makes no request.
 func (m Management) Hooks(cluster *rest.Config, getenv func(string) string) (*Hooks, error) {
-	management, err := m.config(cluster, getenv)
+	management, err := m.Config(cluster, getenv)
 	return &Hooks{management: management, named: management != cluster}, err
 }
 

@@ -33,6 +33,7 @@ func Inventory(inv inventory.Inventory, style Style) string {
 	p.managedNodes(managed)
 	p.obstacles()
 	p.storage(inv.Storage)
+	p.forcedDrains(inv.ForcedDrains)
 	p.addons(inv.Addons)
 	p.ingress(inv.Ingress)
 	p.cleanups(inv.Cleanups)
@@ -272,6 +273,20 @@ func (p *inventoryPage) storage(systems []inventory.Storage) {
 		if more := len(s.Problems) - maxProblems; more > 0 {
 			p.lines = append(p.lines, "  "+p.paint(faint, fmt.Sprintf("… and %d more, which -o yaml shows", more)))
 		}
+	}
+}
+
+func (p *inventoryPage) forcedDrains(all []inventory.ForcedDrain) {
+	if len(all) == 0 {
+		return
+	}
+	p.section("Drains that do not wait for storage", false, "storage", "nodepools", "nodeclaims", "machines", "daemonsets", "plans")
+	for _, d := range all {
+		nodes := "node " + p.short(d.Nodes[0])
+		if len(d.Nodes) > 1 {
+			nodes = fmt.Sprint(len(d.Nodes), " nodes")
+		}
+		p.note(warning, fmt.Sprintf("%s has %s: %s, for %s with replicas", d.Object, d.Setting, d.Value, nodes), d.Drainer+" "+d.Effect+".")
 	}
 }
 
