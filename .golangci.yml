@@ -149,6 +149,7 @@ linters:
             - github.com/gofrs
             - github.com/google
             - github.com/prometheus
+            - github.com/robfig
             - golang.org/x
         # These only decide: no client, file or network. forbidigo keeps the clock out too.
         pure:

@@ -380,6 +380,13 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - karpenter.sh
+    resources:
+    - nodeclaims
+    - nodepools
+    verbs:
+    - list
+  - apiGroups:
     - networking.k8s.io
     resources:
     - ingresses
@@ -398,6 +405,12 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - upgrade.cattle.io
+    resources:
+    - plans
+    verbs:
+    - list
   - apiGroups:
     - ""
     resourceNames:
@@ -657,6 +670,13 @@ rules:
     verbs:
     - get
   - apiGroups:
+    - karpenter.sh
+    resources:
+    - nodeclaims
+    - nodepools
+    verbs:
+    - list
+  - apiGroups:
     - networking.k8s.io
     resources:
     - ingresses
@@ -675,6 +695,12 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - upgrade.cattle.io
+    resources:
+    - plans
+    verbs:
+    - list
   - apiGroups:
     - ""
     resourceNames:

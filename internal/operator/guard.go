@@ -3,9 +3,11 @@ package operator
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/replank/replank/internal/controller/guard"
+	"github.com/replank/replank/internal/controller/guard/karpenter"
 	"github.com/replank/replank/internal/provider/clouds"
 )
 
@@ -20,5 +22,9 @@ func Removers(cluster *rest.Config, management clouds.Management, getenv func(st
 	if err != nil {
 		return nil, err
 	}
-	return []guard.Remover{guard.ClusterAPI(hooks)}, nil
+	direct, err := client.New(cluster, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return []guard.Remover{guard.ClusterAPI(hooks), karpenter.New(direct)}, nil
 }

@@ -499,6 +499,20 @@ rules:
   - get
   - update
 - apiGroups:
+  - karpenter.sh
+  resources:
+  - nodeclaims
+  verbs:
+  - create
+  - list
+  - patch
+- apiGroups:
+  - karpenter.sh
+  resources:
+  - nodepools
+  verbs:
+  - list
+- apiGroups:
   - replank.dev
   resources:
   - nodeholds
@@ -662,6 +676,13 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - karpenter.sh
+  resources:
+  - nodeclaims
+  - nodepools
+  verbs:
+  - list
+- apiGroups:
   - networking.k8s.io
   resources:
   - ingresses
@@ -680,6 +701,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - upgrade.cattle.io
+  resources:
+  - plans
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
