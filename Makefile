@@ -32,7 +32,7 @@ CEPH_ROLLS := 3
 # Sandboxes mostly wait, and are meant to load each other.
 AT_ONCE := 5
 
-.PHONY: help build dist generate check-generated lint fast test test-programs test-real e2e soak repeat fuzz bench demo demo-reboot demo-ceph
+.PHONY: help build karpenter dist generate check-generated lint fast test test-programs test-real e2e soak repeat fuzz bench demo demo-reboot demo-ceph
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +67,9 @@ test: test-programs ## Run the tests, with the race detector
 test-real: build ## Run the tests on real kubelets, Cluster API, OpenZFS and Ceph 18, as root; REAL and SKIP choose by name
 	REPLANK_BIN=bin $(GO_TEST) -count=1 -timeout 3h -parallel $(SANDBOXES) -p 1 -tags real -run '^TestReal.*($(REAL))' -skip '$(SKIP)' \
 		$$(grep -rl --include='*_test.go' '^//go:build.*\breal\b' . | xargs dirname | sort -u)
+
+karpenter: ## Build real Karpenter into bin/, for `replank-sandbox up --cloud karpenter`
+	go -C test/karpenter build -ldflags=-w -o "$(CURDIR)/bin/karpenter-kwok" .
 
 e2e: test-programs ## Run the fault matrices; SHARD=1 to 16 runs a part
 	@tests=$$(hack/shard.sh $(SHARDS) $(SHARD)); set -x; \

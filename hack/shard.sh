@@ -11,7 +11,7 @@ fi
 
 # Each test gets a rough cost in seconds. The dearest goes first, to the emptiest shard.
 grep -rl --include='*_test.go' '^//go:build.*\bmatrix\b' test | xargs sed -En 's/^func (Test\w+)\(t .*/\1/p' |
-	awk '{ print (/CephRoll|CephRebuilds/ ? 360 : /Ceph|InEachStep$|InEveryPhase|IsUpdatedOnEach/ ? 220 : /Each(Provider|Zone)|Programs|OneRoll$|Trigger/ ? 100 : 22), $0 }' | LC_ALL=C sort -k1,1nr -k2 |
+	awk '{ print (/CephRoll|CephRebuilds/ ? 360 : /Ceph|InEachStep$|InEveryPhase|IsUpdatedOnEach/ ? 220 : /Each(Provider|Zone)|Programs|OneRoll$|Trigger|KarpenterDrift/ ? 100 : 22), $0 }' | LC_ALL=C sort -k1,1nr -k2 |
 	awk -v shards="$shards" -v shard="$shard" '{
 		to = 1
 		for (i = 2; i <= shards; i++) if (cost[i] < cost[to]) to = i

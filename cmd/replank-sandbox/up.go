@@ -35,6 +35,8 @@ func upCommand() *cobra.Command {
 			switch spec.Cloud {
 			case "gke", "eks":
 				nodes = fmt.Sprintf("pool %s has %d nodes a patch behind, which only a new pool can mend", cloud.Pool, spec.Nodes)
+			case "karpenter":
+				nodes = fmt.Sprintf("NodePool %s has %d nodes, which `fault drift` outdates", cloud.Pool, spec.Nodes)
 			case "none":
 				nodes = fmt.Sprintf("it has %d nodes, in no pool", spec.Nodes)
 			}

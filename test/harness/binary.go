@@ -39,6 +39,17 @@ func Binary(t testing.TB, name string) string {
 	return path
 }
 
+// Karpenter builds real Karpenter from its own module, once per test process, and puts it beside the sandbox.
+func Karpenter(t testing.TB) {
+	t.Helper()
+	const name = "karpenter-kwok"
+	module, path := filepath.Join(prereq.ModuleRoot(t), "test", "karpenter"), filepath.Join(filepath.Dir(Binary(t, sandboxProgram)), name)
+	once, _ := builds.LoadOrStore(name, sync.OnceValues(exec.Command("go", "-C", module, "build", "-ldflags=-w", "-o", path, ".").CombinedOutput))
+	if output, err := once.(func() ([]byte, error))(); err != nil {
+		t.Fatalf("build %s: %v\n%s", name, err, output)
+	}
+}
+
 // build keeps the program in the module's bin/test, where an unchanged one
 // need not be linked again.
 func build(root, name string) (string, error) {

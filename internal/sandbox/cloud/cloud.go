@@ -40,6 +40,8 @@ type Config struct {
 	REST *rest.Config
 	// Dir is the sandbox's folder, for files such as credentials.
 	Dir string
+	// Program is the path of the real program that the cloud runs, if it runs one.
+	Program string
 	// TimeScale divides the cloud's long timers.
 	TimeScale float64
 	Log       *slog.Logger

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/replank/replank/internal/sandbox/cloud"
+	"github.com/replank/replank/internal/sandbox/cloud/karpenter"
 	"github.com/replank/replank/internal/sandbox/cloud/none"
 	"github.com/replank/replank/internal/sandbox/fault"
 	"github.com/replank/replank/internal/sandbox/fleet"
@@ -40,7 +41,7 @@ func describeFaults(faults []fault.Fault) []session.Fault {
 
 func (s *sandbox) faults() []fault.Fault {
 	faults := s.nodeFaults()
-	if s.spec.Cloud != none.Name {
+	if s.spec.Cloud != none.Name && s.spec.Cloud != karpenter.Name {
 		faults = slices.Concat(faults, s.provisioningFaults(), s.wireFaults())
 	}
 	faults = append(faults, s.podFaults()...)

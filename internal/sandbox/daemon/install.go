@@ -10,6 +10,7 @@ import (
 	"runtime"
 
 	"github.com/replank/replank/internal/sandbox/binaries"
+	"github.com/replank/replank/internal/sandbox/cloud/karpenter"
 	"github.com/replank/replank/internal/sandbox/machine"
 	"github.com/replank/replank/internal/sandbox/workload/databases"
 )
@@ -20,8 +21,13 @@ func (s *Spec) Install(ctx context.Context, progress io.Writer) (err error) {
 		return errors.New("--kubelets real needs root on Linux, to make namespaces and cgroups")
 	}
 	if s.Guard {
-		if s.Replank, err = binaries.Replank(); err != nil {
+		if s.Replank, err = binaries.Beside("replank"); err != nil {
 			return fmt.Errorf("--guard runs `replank operator`, so %w", err)
+		}
+	}
+	if s.Cloud == karpenter.Name {
+		if s.Karpenter, err = binaries.Beside(karpenter.Program); err != nil {
+			return fmt.Errorf("--cloud karpenter runs Karpenter, so %w. `make karpenter` builds it", err)
 		}
 	}
 	for i, archive := range s.Images {

@@ -131,7 +131,7 @@ func (s *sandbox) startCloud(ctx context.Context) (err error) {
 	}
 	s.fleet = fleet.New(options)
 	s.cloud, err = clouds.Clouds()[s.spec.Cloud](ctx, cloud.Config{
-		Fleet: s.fleet, Wire: &s.wire, Nodes: s.spec.Nodes, Zones: s.spec.Zones,
+		Fleet: s.fleet, Wire: &s.wire, Nodes: s.spec.Nodes, Zones: s.spec.Zones, Program: s.spec.Karpenter,
 		REST: rest.CopyConfig(s.plane.REST), Dir: s.spec.Dir.State(), TimeScale: s.spec.TimeScale, Log: s.log,
 	})
 	if err != nil {
@@ -211,7 +211,7 @@ func (s *sandbox) startJudge(ctx context.Context) (err error) {
 	}
 	s.judge, err = judge.Start(ctx, judge.Config{
 		Client: s.client, Informers: s.informers, Fleet: s.fleet, Wire: &s.wire, Cloud: s.cloud, Storage: s.storage,
-		Managers: []string{controlplane.UserAgent, "kube-controller-manager", "kubelet"},
+		Managers: []string{controlplane.UserAgent, "kube-controller-manager", "kubelet", "karpenter"},
 		PodStart: podStart, Faulty: s.faulty.Load, Clients: s.clients,
 	})
 	// The storage model is added after the judge, which must see a deletion before the model reacts to

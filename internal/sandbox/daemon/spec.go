@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/replank/replank/internal/sandbox/cloud/karpenter"
 	"github.com/replank/replank/internal/sandbox/cloud/none"
 	clouds "github.com/replank/replank/internal/sandbox/cloud/registry"
 	"github.com/replank/replank/internal/sandbox/kubelet"
@@ -59,6 +60,8 @@ type Spec struct {
 	Guard        bool
 	OperatorArgs []string
 	Replank      string
+	// Karpenter is the path of the program that --cloud karpenter runs.
+	Karpenter string
 	// Owner, if set, is a process that the sandbox does not outlive.
 	Owner int
 }
@@ -110,6 +113,8 @@ func (s Spec) validateKubelets() error {
 	case !s.HasRealKubelets() && s.Workloads == DatabaseWorkloads:
 		return errors.New("--workloads databases needs --kubelets real")
 	case !s.HasRealKubelets():
+	case s.Cloud == karpenter.Name:
+		return errors.New("--cloud karpenter makes its Nodes itself, so it cannot have real kubelets")
 	case s.Storage != NoStorage:
 		return fmt.Errorf("--storage %s has no images that real kubelets could run. They have the StorageClass %s instead", s.Storage, kubelet.LocalClass)
 	case s.Workloads == ProductionWorkloads:

@@ -122,7 +122,8 @@ func (j *Judge) machineOf(node *corev1.Node) (fleet.Machine, bool) {
 		return j.Fleet.Machine(serial)
 	}
 	for _, m := range slices.Backward(j.Fleet.Machines()) {
-		if m.ProviderID == node.Spec.ProviderID && m.NodeName == node.Name && bootedBy(m, node.CreationTimestamp.Time) {
+		// A machine that was made for a Node, and so booted after it, has that Node's UID as its id.
+		if m.ProviderID == node.Spec.ProviderID && m.NodeName == node.Name && (bootedBy(m, node.CreationTimestamp.Time) || m.ID == string(node.UID)) {
 			j.serials[node.UID] = m.Serial
 			return m, true
 		}

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/internal/sandbox/fleet"
@@ -32,6 +33,13 @@ func (k *Kubelets) show(ctx context.Context, kind fleet.EventKind, m fleet.Machi
 		node := newNode(m, k.serveExec(m))
 		k.retryWrite(ctx, "register node "+m.NodeName, func() error {
 			_, err := nodes.Create(ctx, node, metav1.CreateOptions{})
+			if apierrors.IsAlreadyExists(err) && m.ProviderID != "" {
+				// As a real kubelet does, it reports on a Node that was created for its machine.
+				if made, _ := nodes.Get(ctx, node.Name, metav1.GetOptions{}); made != nil && made.Spec.ProviderID == m.ProviderID {
+					made.Status = node.Status
+					_, err = nodes.UpdateStatus(ctx, made, metav1.UpdateOptions{})
+				}
+			}
 			return err
 		})
 	case fleet.Died, fleet.StayedDown, fleet.Revived, fleet.Upgraded:

@@ -104,7 +104,7 @@ func (m *model) start(ctx context.Context) (err error) {
 }
 
 func findReplank() (string, error) {
-	path, err := binaries.Replank()
+	path, err := binaries.Beside("replank")
 	if err != nil {
 		return "", fmt.Errorf("each node runs `replank agent`, so %w", err)
 	}
