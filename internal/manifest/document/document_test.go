@@ -68,3 +68,16 @@ func TestReadOneReadsOneDocumentOrSaysWhyNot(t *testing.T) {
 		}
 	}
 }
+
+func TestOneLongStringAliasedManyTimesIsRefused(t *testing.T) {
+	long, aliases := strings.Repeat("x", 400_000), strings.Repeat("*a, ", 20_000)
+	for _, text := range []string{"a: &a " + long + "\nb: [" + aliases + "]\n", `{"a":&a ` + long + ", b: [" + aliases + "]}"} {
+		documents, err := Read("a.yaml", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := documents[0].Value(); err == nil || !strings.Contains(err.Error(), "its aliases make this document too large") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func (d Document) Value() (Value, error) {
 	// A large dump is parsed only once. The converter ignores text after the document,
 	// but only a directive can end a block that starts in the first column.
 	var err error
-	if first := rune(d.Text[0]); (unicode.IsLetter(first) || first == '-') && !bytes.Contains(d.Text, []byte("\n%")) {
+	if first := rune(d.Text[0]); (unicode.IsLetter(first) || first == '-') && !bytes.Contains(d.Text, []byte("\n%")) && !MayHaveAnchor(d.Text) {
 		if v.JSON, err = kyaml.YAMLToJSONStrict(d.Text); err == nil {
 			return v, nil
 		}
@@ -47,10 +47,13 @@ func (d Document) Value() (Value, error) {
 	return v, nil
 }
 
-// checkYAML returns the document's first syntax error or repeated key.
+// checkYAML returns the document's first syntax error or repeated key, or refuses its aliases.
 func (d Document) checkYAML() error {
 	node, err := d.Node()
 	if err != nil {
+		return err
+	}
+	if err := d.checkAliases(node); err != nil {
 		return err
 	}
 	err = node.Decode(new(any))

@@ -17,7 +17,7 @@ const redacted = "***HIDDEN***"
 // text, so a value may start like an alias, and keys that differed only by an IP
 // address become equal.
 func repairRedaction(doc document.Document) document.Document {
-	if !bytes.HasPrefix(doc.Text, []byte("- ")) || !bytes.Contains(doc.Text, []byte(redacted)) {
+	if !bytes.HasPrefix(doc.Text, []byte("- ")) || !bytes.Contains(doc.Text, []byte(redacted)) || document.MayHaveAnchor(doc.Text) {
 		return doc
 	}
 	if data, err := yaml.YAMLToJSON(bytes.ReplaceAll(doc.Text, []byte(redacted), []byte("HIDDEN"))); err == nil {
