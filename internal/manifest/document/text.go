@@ -2,16 +2,22 @@ package document
 
 import (
 	"bytes"
+	"io"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
+func toUTF8() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.NewDecoder()) }
+
+// Decoding converts a stream to UTF-8 as Decode does, but leaves its line ends as they are.
+func Decoding(r io.Reader) io.Reader { return transform.NewReader(r, toUTF8()) }
+
 // Decode returns a file's content as UTF-8 with Unix line ends. The file is UTF-8
 // unless a byte-order mark says that it is UTF-16, which is what a redirect in
 // Windows PowerShell writes.
 func Decode(file string, data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	text, _, err := transform.Bytes(toUTF8(), data)
 	if err != nil {
 		return nil, &Error{File: file, Message: err.Error()}
 	}

@@ -139,8 +139,8 @@ func (d *Dump) addEntry(archive, entry string, mode fs.FileMode, size uint64, op
 	case !mode.IsRegular() || !document.IsYAMLOrJSON(entry):
 		d.PassedOver.add(name)
 		return nil
-	case int64(size) > d.bytesLeft:
-		return tooLarge(name)
+	case int64(size) > d.inputBytesLeft:
+		return tooLong(name)
 	}
 	r, err := open()
 	if err != nil {

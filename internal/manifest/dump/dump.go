@@ -3,9 +3,12 @@
 package dump
 
 import (
+	"compress/flate"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,7 +19,10 @@ import (
 )
 
 const (
-	// maxBytes bounds the total size of the files that are read, since a dump is held in memory.
+	// maxInputBytes bounds the total size of the files that are read. Kubernetes' largest cluster prints under
+	// 2 GiB of JSON, and twice that in UTF-16.
+	maxInputBytes = 8 << 30
+	// maxBytes bounds what is held in memory: the compressed items of lists, and all other text.
 	maxBytes = 1 << 30
 	// maxExpandedBytes bounds an archive's uncompressed size, logs included. Logs take no memory,
 	// but in a tar archive they take time to skip.
@@ -35,13 +41,16 @@ type Dump struct {
 	// kinds has an entry for every kind of which the dump has an object or a typed list. A CRD
 	// alone adds no entry, because it does not show that its objects were collected.
 	kinds map[schema.GroupVersionKind]map[types.NamespacedName]object
-	scope podScope
-	// bytesLeft and archiveBytesLeft are what remains of maxBytes and maxExpandedBytes.
-	bytesLeft, archiveBytesLeft int64
+	// sorted holds the keys of each kind, once all is read.
+	sorted map[schema.GroupVersionKind][]types.NamespacedName
+	scope  podScope
+	packer *flate.Writer
+	// These are what remains of maxInputBytes, maxBytes and maxExpandedBytes.
+	inputBytesLeft, bytesLeft, archiveBytesLeft int64
 }
 
 type object struct {
-	json   []byte
+	json   packedJSON
 	labels map[string]string
 	// resourceVersion is 0 if the object has none that is a number.
 	resourceVersion uint64
@@ -68,6 +77,9 @@ func Read(path string, stdin io.Reader, scheme *runtime.Scheme) (*Dump, error) {
 	case err != nil:
 		return nil, fmt.Errorf("read the dump: %w", err)
 	case len(d.kinds) > 0:
+		for kind, objects := range d.kinds {
+			d.sorted[kind] = slices.SortedFunc(maps.Keys(objects), compareKeys)
+		}
 		return d, nil
 	case d.PassedOver.Count > 0:
 		return nil, fmt.Errorf("read the dump: %s holds no Kubernetes objects. %s. "+
@@ -80,8 +92,9 @@ func Read(path string, stdin io.Reader, scheme *runtime.Scheme) (*Dump, error) {
 func newDump(scheme *runtime.Scheme) *Dump {
 	return &Dump{
 		scheme: scheme, kinds: map[schema.GroupVersionKind]map[types.NamespacedName]object{},
-		scope:     podScope{started: sets.New[string](), listed: sets.New[string]()},
-		bytesLeft: maxBytes, archiveBytesLeft: maxExpandedBytes,
+		scope:          podScope{started: sets.New[string](), listed: sets.New[string]()},
+		sorted:         map[schema.GroupVersionKind][]types.NamespacedName{},
+		inputBytesLeft: maxInputBytes, bytesLeft: maxBytes, archiveBytesLeft: maxExpandedBytes,
 	}
 }
 
@@ -100,6 +113,9 @@ func (d *Dump) addFromDisk(name string, inFolder bool) error {
 		return err
 	}
 	defer r.Close()
+	if info, err := r.Stat(); err == nil && info.Size() > d.inputBytesLeft && document.IsYAMLOrJSON(name) {
+		return tooLong(name)
+	}
 	if inFolder {
 		return d.add(&file{name: name, inBundle: true}, r)
 	}
@@ -128,6 +144,10 @@ func (d *Dump) readAll(name string, r io.Reader) ([]byte, error) {
 	return data, nil
 }
 
+func tooLong(name string) error {
+	return fmt.Errorf("%s takes the dump over the limit of %d GiB. Leave out the kinds that replank does not read", name, maxInputBytes>>30)
+}
+
 func tooLarge(name string) error {
-	return fmt.Errorf("%s takes the dump over the limit of %d GiB. Leave out logs, and the kinds that replank does not read", name, maxBytes>>30)
+	return fmt.Errorf("%s takes the dump over the limit of %d GiB in memory. Leave out logs, and save lists as `kubectl get -o json` prints them", name, maxBytes>>30)
 }

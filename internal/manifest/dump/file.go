@@ -22,6 +22,8 @@ type file struct {
 	// notAnObject describes the file's first value that is not a Kubernetes object.
 	notAnObject error
 	clusterInfo clusterInfoStream
+	// items are those that were taken out of the file's lists while it was read.
+	items []packedJSON
 }
 
 // objectKey matches a key with which an object or a list starts, at or near the
@@ -32,15 +34,14 @@ var objectKey = regexp.MustCompile(`(?m)(?:^(?:- )?|\A[\s\[-]*\{\s*|^--- *\n?\{\
 // both, or a broken object, is an error, because a plan without those objects would look
 // complete.
 func (d *Dump) add(f *file, r io.Reader) error {
-	data, err := d.readAll(f.name, r)
+	text, err := d.readText(f, r)
 	if err != nil {
 		return err
 	}
-	text, err := document.Decode(f.name, data)
-	if err != nil {
-		return err
+	values, err := f.parse(text, &d.bytesLeft)
+	if d.bytesLeft < 0 {
+		return tooLarge(f.name)
 	}
-	values, err := f.parse(text)
 	if err != nil && (!f.inBundle || mayHoldObjects(f.name, text)) {
 		return err
 	}
@@ -77,8 +78,8 @@ func mayHoldObjects(name string, text []byte) bool {
 	return !kindOfFile(name).Empty() || objectKey.Match(bytes.ReplaceAll(text, []byte{0}, nil))
 }
 
-// parse returns all the documents of the file, or none.
-func (f *file) parse(text []byte) ([]value, error) {
+// parse returns all the documents of the file, or none. What aliases add is taken from bytesLeft.
+func (f *file) parse(text []byte, bytesLeft *int64) ([]value, error) {
 	text, err := f.clusterInfo.dropLogs(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
@@ -92,6 +93,9 @@ func (f *file) parse(text []byte) ([]value, error) {
 		values[i] = value{file: f, wasJSON: doc.IsJSON}
 		if values[i].Value, err = repairRedaction(doc).Value(); err != nil {
 			return nil, err
+		}
+		if *bytesLeft -= int64(max(0, len(values[i].JSON)-2*len(doc.Text))); *bytesLeft < 0 {
+			return nil, tooLarge(f.name)
 		}
 	}
 	return values, nil

@@ -37,6 +37,8 @@ type header struct {
 type value struct {
 	document.Value
 	file *file
+	// packed is set for an item that was taken out of its list.
+	packed packedJSON
 	// wasJSON means that the document was JSON, and so cannot have been truncated.
 	wasJSON bool
 	depth   int
@@ -50,6 +52,9 @@ type value struct {
 // addValue adds an object, or the items of a list. Any other value is recorded in its file as
 // not an object. A broken object is an error.
 func (d *Dump) addValue(v value) error {
+	if v.packed = v.file.itemFor(v.JSON); v.packed != nil {
+		v.JSON = v.packed.unpack()
+	}
 	switch {
 	case v.depth > maxNesting:
 		v.file.recordNonObject("%s: lists are nested too deeply", v.Place)
@@ -177,7 +182,10 @@ func (d *Dump) addObject(v value, h header, kind schema.GroupVersionKind) {
 	}
 	resourceVersion, _ := strconv.ParseUint(h.Metadata.ResourceVersion, 10, 64)
 	if objects := d.ensureKind(kind); resourceVersion >= objects[key].resourceVersion {
-		objects[key] = object{json: v.JSON, labels: h.Metadata.Labels, resourceVersion: resourceVersion, place: v.Place}
+		if v.packed == nil {
+			v.packed = d.pack(v.JSON)
+		}
+		objects[key] = object{json: v.packed, labels: h.Metadata.Labels, resourceVersion: resourceVersion, place: v.Place}
 	}
 }
 

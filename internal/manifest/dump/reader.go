@@ -5,8 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"strconv"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,8 +38,8 @@ func (d *Dump) Get(_ context.Context, key client.ObjectKey, into client.Object, 
 	return found.decode(kind, key, into)
 }
 
-// List implements client.Reader. It returns everything in one page, sorted by namespace and
-// name.
+// List implements client.Reader. It sorts by namespace and name, and serves pages as the API
+// server does, so that a caller need not hold every pod at once.
 func (d *Dump) List(_ context.Context, list client.ObjectList, opts ...client.ListOption) error {
 	kind, err := apiutil.GVKForObject(list, d.scheme)
 	if err != nil {
@@ -55,7 +54,15 @@ func (d *Dump) List(_ context.Context, list client.ObjectList, opts ...client.Li
 		return errors.New("a dump cannot be searched by field")
 	}
 	var items []runtime.Object
-	for _, key := range slices.SortedFunc(maps.Keys(d.kinds[kind]), compareKeys) {
+	keys := d.sorted[kind]
+	first, _ := strconv.Atoi(options.Continue) // empty on the first page
+	list.SetContinue("")
+	for i := first; i < len(keys); i++ {
+		if options.Limit > 0 && int64(len(items)) == options.Limit {
+			list.SetContinue(strconv.Itoa(i))
+			break
+		}
+		key := keys[i]
 		found := d.kinds[kind][key]
 		if (options.Namespace != "" && key.Namespace != "" && key.Namespace != options.Namespace) ||
 			(options.LabelSelector != nil && !options.LabelSelector.Matches(labels.Set(found.labels))) {
@@ -102,9 +109,9 @@ func (o object) decode(kind schema.GroupVersionKind, key client.ObjectKey, into 
 	if u, ok := into.(*unstructured.Unstructured); ok {
 		// Unstructured's own decoder requires a kind, which the items of a typed list lack.
 		u.Object = nil
-		err = kjson.Unmarshal(o.json, &u.Object)
+		err = kjson.Unmarshal(o.json.unpack(), &u.Object)
 	} else {
-		err = kjson.Unmarshal(o.json, into)
+		err = kjson.Unmarshal(o.json.unpack(), into)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %s %q is malformed: %w", o.place, kind.Kind, key.Name, err)
