@@ -113,13 +113,16 @@ func soleDisk(system *snapshot.System, v *storage.Volume, node string) bool {
 }
 
 func leftWithout(v *storage.Volume, node string) int {
-	left := max(v.Want, len(v.Copies))
+	// A system may go on listing a dead node's copy that it has rebuilt since. That one will never serve.
+	here, elsewhere := 0, 0
 	for _, replica := range v.Copies {
 		if replica.Node == node {
-			left--
+			here++
+		} else if replica.Healthy {
+			elsewhere++
 		}
 	}
-	return left
+	return max(v.Want-here, elsewhere)
 }
 
 // Outages returns the volumes that would stop serving pods on other nodes while the node is stopped.
