@@ -48,6 +48,8 @@ type roll struct {
 	bootsBefore     map[*machine]int
 	stops           []*stop
 	runner          *runner
+	// drain is set for a hold that the guard has opened.
+	drain *drain
 }
 
 func (r *roll) finished() bool { return r.object.Status.Phase.Finished() }

@@ -65,6 +65,9 @@ func (w *world) draw() {
 	default:
 		w.createRoll(w.drawReplacing(migrates))
 	}
+	if w.drained {
+		w.drawDrainers()
+	}
 	w.elect()
 }
 

@@ -154,6 +154,8 @@ func (w *world) createInPlace(spec v1alpha1.NodeRollSpec) {
 	}
 	kind := execRoll
 	switch inPlace := spec.InPlace; {
+	case r.object.DrainedByOther():
+		return
 	case r.removes():
 		kind = removalHold
 	case inPlace.Hold != nil:

@@ -39,6 +39,7 @@ const (
 	proofCameEarly     excuse = "proof came from elsewhere"
 	nodeReplacedUnseen excuse = "Node registered anew during its stop"
 	podLeftNoTrace     excuse = "pod deleted before it was seen"
+	leftForDrainer     excuse = "quorum member left to the drainer"
 	haltAfterFault     excuse = "halt explained by a fault"
 )
 
@@ -47,7 +48,7 @@ func excuses() []excuse {
 		copyHarmedUnseen, copyArrivedUnseen, nodeHarmedUnseen, returnedUnseen, joinedUnseen, madeUnseen, complaintUnseen, askedUnseen,
 		podArrivedUnseen, harmlessPodReturns, workloadHarmed, emptyMachine, spareTakenBack, undetectable,
 		etcdUntraced, sizeInDoubt, limitFollowsSize, extraSuccessor, proofCameEarly, nodeReplacedUnseen,
-		podLeftNoTrace, haltAfterFault,
+		podLeftNoTrace, leftForDrainer, haltAfterFault,
 	}
 }
 

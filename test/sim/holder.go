@@ -34,7 +34,9 @@ func (w *world) noteHeld(s *stop, old *v1alpha1.Wait, decided time.Time) {
 	if w.storm.active && w.chance(0.25) {
 		w.after(w.between(0, 10), func() { w.strike(incident{worsensInHold, func(w *world) { w.worsenStorage(s) }}) })
 	}
-	w.after(w.between(1, 60), func() { w.visit(s) })
+	if s.roll.drain == nil {
+		w.after(w.between(1, 60), func() { w.visit(s) })
+	}
 }
 
 // noteConfirmed records, for each hold that says that it is safe, a decision that lets that stand.

@@ -110,6 +110,9 @@ func (w *world) judgeStopStatus(r *roll, old, next *v1alpha1.NodeReplacement, de
 	if status.Phase == v1alpha1.Done && old.Status.Phase != v1alpha1.Done {
 		w.judgeReturn(s, decided)
 	}
+	if r.drain != nil {
+		w.judgeDrainStatus(s, old, next, decided)
+	}
 	w.noteHeld(s, old.Status.Wait, decided)
 	w.wakeRunner(r)
 }

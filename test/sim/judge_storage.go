@@ -137,6 +137,7 @@ func (w *world) judgeCopies(s *system, m *machine) {
 			w.noteLoss(s, v, m, "a fault")
 		case w.excused(copyHarmedUnseen, left+w.harmedUnseen(s, v, m) >= v.want):
 			w.noteLoss(s, v, m, "a fault")
+		case here != nil && w.leftToDrainer(v, m):
 		case here != nil:
 			w.violate(NoLostCopy, "%s was deleted with a copy of %s, which is left with %d of %d", m, v.name, left, v.want)
 		default:

@@ -78,6 +78,17 @@ func inPlaceCuts() []mutant {
 	}
 }
 
+// drainCuts returns mutants that remove a guard of the holds for another tool's drain.
+func drainCuts() []mutant {
+	cut := func(name, function string, breaks Guarantee) mutant {
+		return mutant{name: name, breaks: breaks, drainer: true, file: "roll/lifecycle/step_foreign_drain.go", function: function, result: "nil"}
+	}
+	return []mutant{
+		cut("a drainer may always go on", "stillSafeToDrain", OneDomain),
+		cut("no copy is rebuilt before a drainer's turn", "rebuildsFirst", NoLostCopy),
+	}
+}
+
 func inPlaceOnly(m mutant) mutant {
 	m.inPlace = true
 	return m

@@ -36,14 +36,16 @@ type mutant struct {
 	old, new         string
 	// inPlace narrows the search to the seeds that draw holds and in-place rolls.
 	inPlace bool
+	// drainer narrows it to those that draw another tool's drains.
+	drainer bool
 }
 
 func TestMissingCodeIsNoticed(t *testing.T) {
-	all := slices.Concat(checkCuts(), guaranteeCuts(), inPlaceCuts(), revertedFixes())
+	all := slices.Concat(checkCuts(), guaranteeCuts(), inPlaceCuts(), drainCuts(), revertedFixes())
 	program := buildMutants(t, all)
 	for _, m := range all {
 		t.Run(m.name, func(t *testing.T) {
-			out, err := simulate(t, program, m.name, "-seeds", searchLimit, "-until", string(m.breaks), fmt.Sprint("-in-place=", m.inPlace))
+			out, err := simulate(t, program, m.name, "-seeds", searchLimit, "-until", string(m.breaks), fmt.Sprint("-in-place=", m.inPlace), fmt.Sprint("-drainer=", m.drainer))
 			breach := regexp.MustCompile(`-seed (\d+): ` + string(m.breaks) + `, .*`).FindSubmatch(out)
 			if breach == nil {
 				t.Fatalf("no seed noticed (%v):\n%s", err, out)

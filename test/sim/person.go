@@ -103,7 +103,7 @@ func (w *world) secondRoll() {
 // superviseRolls checks every roll periodically, until all have finished.
 func (w *world) superviseRolls() {
 	unfinished := filter(w.rolls, func(r *roll) bool { return !r.finished() })
-	if len(unfinished) == 0 {
+	if len(unfinished) == 0 && !w.drainsLeft() {
 		// Every request in flight takes effect within a minute.
 		w.after(time.Minute, func() {
 			w.judgeEnd()
@@ -132,6 +132,8 @@ func (w *world) supervise(r *roll) {
 		w.unblock(r)
 	case status.Phase == v1alpha1.RollHalted && r.failure() != nil:
 		w.answerHalt(r, r.failure())
+	case w.since(r.movedAt) > stepTimeout && r.drain != nil:
+		w.superviseDrain(r)
 	case w.since(r.movedAt) > stepTimeout && r.waitsFor("Outage"):
 		// The Outage wait has no deadline, so the roll would never halt.
 		w.repair()

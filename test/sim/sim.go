@@ -86,6 +86,7 @@ type Sabotage struct {
 func Run(seed uint64, opts Options) Outcome {
 	w := &world{Options: opts, rng: rand.New(rand.NewPCG(seed, 0)), clock: clock{now: epoch()}, seen: map[string]int{}}
 	w.maintains, w.nodeOwners = drawsInPlace(seed), map[types.UID]*machine{}
+	w.drained = drawsDrainer(seed)
 	w.draw()
 	for w.breach == nil && !w.over {
 		w.step()
@@ -103,6 +104,8 @@ type world struct {
 	rng *rand.Rand
 	// maintains means that the seed draws holds and in-place rolls.
 	maintains bool
+	// drained means that it also draws another tool's drains.
+	drained bool
 
 	pools    []*pool
 	machines []*machine
@@ -110,6 +113,7 @@ type world struct {
 	systems []*system
 	brokers *brokers
 	rolls   []*roll
+	drains  []*drain
 
 	processes []*process
 	storm     storm

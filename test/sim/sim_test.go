@@ -22,6 +22,7 @@ var (
 	from    = flag.Uint64("from", 1, "the first seed to run")
 	seed    = flag.Uint64("seed", 0, "replay this seed alone, with a trace")
 	inPlace = flag.Bool("in-place", false, "run only those of the seeds that draw holds and in-place rolls")
+	drainer = flag.Bool("drainer", false, "run only those of the seeds that draw another tool's drains")
 	until   = flag.String("until", "", "search for one breach of this guarantee, and pass over the others")
 )
 
@@ -53,7 +54,7 @@ func search(t *testing.T, from, n uint64, note func(seed uint64, outcome Outcome
 			t.Run(strconv.Itoa(worker), func(t *testing.T) {
 				t.Parallel()
 				for i := taken.Add(1) - 1; i < n; i = taken.Add(1) - 1 {
-					if (!*inPlace || drawsInPlace(from+i)) && !note(from+i, run(t, from+i, Options{})) {
+					if (!*inPlace || drawsInPlace(from+i)) && (!*drainer || drawsDrainer(from+i)) && !note(from+i, run(t, from+i, Options{})) {
 						return
 					}
 				}
@@ -102,7 +103,7 @@ func TestSeeds(t *testing.T) {
 	}
 	if breaches > 0 {
 		t.Log("replay a seed with `go test ./test/sim -run TestSeeds -v -seed N`")
-	} else if n >= 1000 && !*inPlace {
+	} else if n >= 1000 && !*inPlace && !*drainer {
 		checkCoverage(t, seen)
 	}
 }

@@ -155,6 +155,7 @@ func faultKinds() []string {
 		rebootRoll, jobRoll, execRoll, plainHold, removalHold, dueNodes, besideReplacement, shortReboot, staleReadyPod, tiedPod,
 		unusedVolume, outageAccepted, controlPlane, worsensInHold, holderReboots, holderPowersOff, holderWipes, holderDeletes,
 	}
+	kinds = append(kinds, drainKinds()...)
 	for _, h := range slices.Concat(hazards(), inPlaceHazards()) {
 		kinds = append(kinds, string(h))
 	}
