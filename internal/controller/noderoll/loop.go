@@ -66,7 +66,9 @@ type Loop struct {
 	// unrecorded holds the previous version of each roll whose final status could not be stored in this
 	// turn.
 	unrecorded []*v1alpha1.NodeRoll
-	sweptAt    time.Time
+	// putOff means that the last turn made no decision, since its snapshot had aged.
+	putOff  bool
+	sweptAt time.Time
 	// since is when the first decision was made.
 	since time.Time
 }
@@ -80,13 +82,22 @@ func NewLoop(opts LoopOptions) *Loop {
 	}
 }
 
+// slowWrite is how old a snapshot may grow between the start of a turn and its decision.
+const slowWrite = 500 * time.Millisecond
+
 // Turn makes one decision, and returns when to make the next if nothing happens.
 // It fails only if ctx ends. The snapshot must not change until it returns.
 func (l *Loop) Turn(ctx context.Context) (time.Time, error) {
+	began := l.Host.Now()
 	if err := l.addFinalizers(ctx); err != nil {
 		return time.Time{}, err
 	}
 	now := l.Host.Now()
+	// The snapshot lacks what has happened during a slow write, such as an abort. Only every other turn
+	// is put off, so that writes which stay slow do not stop the decisions.
+	if l.putOff = !l.putOff && now.Sub(began) > slowWrite; l.putOff {
+		return now, nil
+	}
 	if l.LeaseExpiry().Sub(now) < l.CallTimeout {
 		// A cloud call made now could outlive the Lease, as when the process was frozen for a while.
 		return now.Add(l.CallTimeout / 20), nil
