@@ -128,10 +128,34 @@ func (r *Replacement) stillSafeToDrain(shared *Shared) *wait.Wait {
 			}
 		}
 	}
-	if m.InPlace = true; state.HoldsDomain(r.status()) {
-		return r.env.Queue.Await(r.env.Safety.MayLock(m))
+	if !state.HoldsDomain(r.status()) {
+		return nil
 	}
-	return nil
+	// A system's own refusal counts for as long as the node has a copy to take offline.
+	if m.InPlace = true; slices.ContainsFunc(r.systems(), r.servesCopy) {
+		return r.env.Queue.Await(r.env.Safety.MayStop(m))
+	}
+	return r.env.Queue.Await(r.env.Safety.MayLock(m))
+}
+
+// servesCopy reports whether the node has a healthy copy that goes offline with its drain.
+func (r *Replacement) servesCopy(system *snapshot.System) bool {
+	return slices.ContainsFunc(system.VolumesOn(r.NodeName()), func(v *storage.Volume) bool {
+		return slices.ContainsFunc(v.Copies, func(c storage.Copy) bool {
+			return c.Node == r.NodeName() && c.Healthy && (c.Fate == storage.Kept || c.Fate == storage.Rebuilt)
+		})
+	})
+}
+
+// gotCopyUnlocked reports whether a node that a drainer may remove serves a copy without holding its failure domain.
+// It may have been dead at the handover, or have had no cordon to keep the copy away.
+func (r *Replacement) gotCopyUnlocked(shared *Shared) bool {
+	if !r.env.Roll.DrainedByOther() || r.keepsDisks() || r.node == nil || r.storageAnswers(r.entered()) != nil {
+		return false
+	}
+	return slices.ContainsFunc(r.env.Safety.ToLock(r.evacuator(shared).candidate()), func(system *snapshot.System) bool {
+		return r.servesCopy(system) && !slices.Contains(shared.Locks.Offline(system.Name), r.NodeName())
+	})
 }
 
 // overdue reports whether the present step of a hold for another tool has outlasted the step timeout.

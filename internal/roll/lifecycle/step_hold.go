@@ -49,6 +49,10 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 		}
 		return nil
 	}
+	if r.gotCopyUnlocked(shared) {
+		r.enter(v1alpha1.Copying)
+		return nil
+	}
 	old, w := r.status().Wait, r.stillSafe(shared)
 	switch {
 	case w.Is(reason.ReadingStorage) && old != nil && !r.env.Clock.Passed(wait.Latest(r.env.Since, &r.status().Steps[len(r.status().Steps)-1].At).Add(safety.MaxAge)):

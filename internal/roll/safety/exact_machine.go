@@ -28,13 +28,13 @@ func (c *Checker) identified(m Candidate) *wait.Wait {
 // That Node probably runs on the machine under a provider id that we fail to match, and
 // it has not been drained. A NotReady Node counts too, since it may come back. The one
 // exception is the NotReady Node of a machine that we are deleting, whose address the
-// cloud may have reused.
+// cloud may have reused. A hold for a removal deletes no machine, and is no such exception.
 func (c *Checker) Matched(m Candidate) *wait.Wait {
 	if m.Node != nil || m.Machine.IP == "" {
 		return nil
 	}
 	for node := range c.snap.Nodes() {
-		if node.IP == m.Machine.IP && (node.Ready || !c.locks.deleting[node.Name]) {
+		if node.IP == m.Machine.IP && (node.Ready || !c.locks.deleting[node.Name] || c.locks.ClaimOn(node.Name).InPlace()) {
 			return wait.For(reason.NodeMismatch, "node %s has the address of machine %s, but its provider id is %q and not %q", node.Name, m.Machine.ID, node.ProviderID, m.Machine.ProviderID).
 				Advise("Find out which machine the node runs on. replank deletes none that it cannot match. If that machine is gone, delete the Node.")
 		}
