@@ -235,7 +235,12 @@ func (r *Replacement) recordWait(shared *Shared, w *wait.Wait) {
 	if rested || (old != nil && wait.Queued(old.Reason) && (w == nil || !wait.Queued(w.Reason))) {
 		r.edit().ProgressAt = r.env.Clock.Stamp()
 	}
-	if f := r.env.Roll.FailIfOverdue(state.DisplayName(r.next), w, wait.Latest(time.Time{}, r.status().ProgressAt), storage.timeout()); f != nil {
+	since := wait.Latest(time.Time{}, r.status().ProgressAt)
+	if w.Is(reason.ReadingStorage) && !r.env.Clock.Passed(r.env.Since.Add(safety.MaxAge)) {
+		// A new leader's first read is not what the step has waited for.
+		since = r.env.Clock.Now()
+	}
+	if f := r.env.Roll.FailIfOverdue(state.DisplayName(r.next), w, since, storage.timeout()); f != nil {
 		status := r.edit()
 		status.Failure, status.Wait = f, nil
 	} else if next := r.env.Roll.Record(w, old); next != old {

@@ -239,7 +239,8 @@ func (e evacuator) queueForRoom(system *snapshot.System) *wait.Wait {
 // before storage showed that the other had begun.
 func (e evacuator) yieldRoom(system *snapshot.System) *wait.Wait {
 	node, status := e.NodeName(), e.status()
-	if status.Method != v1alpha1.DeleteFirst || status.Phase != v1alpha1.Copying || system.Members[node].MarkedMachine != e.next.Spec.Machine || e.Dead() {
+	withoutSuccessor := status.Method == v1alpha1.DeleteFirst || status.InPlace != nil
+	if !withoutSuccessor || status.Phase != v1alpha1.Copying || system.Members[node].MarkedMachine != e.next.Spec.Machine || e.Dead() {
 		return nil
 	}
 	for _, v := range e.shared.Room.WithoutRoom(system, node) {

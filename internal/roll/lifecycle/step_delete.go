@@ -90,10 +90,11 @@ func deleteMachine(r *Replacement, shared *Shared) *wait.Wait {
 	call.Token = env.Capacity.Token("delete", r.machine.ID, replace)
 
 	last, progress := env.Queue.Last(call), r.status().ProgressAt
+	queued := r.status().Wait != nil && wait.Queued(r.status().Wait.Reason)
 	r.edit().Deletion = deletion
 	r.proceed()
-	if last.Outcome != snapshot.Untried {
-		// A deletion that is sent again keeps the step's first deadline.
+	if last.Outcome != snapshot.Untried && !queued {
+		// A deletion that is sent again keeps the step's first deadline, unless it has waited for its turn since.
 		r.edit().ProgressAt = progress
 	}
 	env.Queue.Send(call, "", "it is drained, and storage can do without it")

@@ -146,11 +146,13 @@ func (r *Replacement) podsRestarted() *wait.Wait {
 	if taint := placement.StartupTaint(node); taint != "" && taint != corev1.TaintNodeUnschedulable {
 		return wait.For(reason.NodeAway, "the node still has the taint %s", taint).Advise("See `kubectl describe node %s`.", node.Name)
 	}
+	// A pod may have been recorded after its restart, if somebody else had just rebooted the node. A resume says so.
+	mustRestart := r.rebooted() && !r.answeredSince(&metav1.MicroTime{Time: r.entered()})
 	back := map[string]bool{}
 	for _, pod := range r.env.Cluster.PodsOn(node.Name) {
 		name := lastingName(pod)
 		ran := before[name]
-		restarted := pod.Ready && !pod.Terminating() && (!r.rebooted() || runOf(pod) != ran)
+		restarted := pod.Ready && !pod.Terminating() && (!mustRestart || runOf(pod) != ran)
 		if back[name] = back[name] || restarted; ran != "" && !restarted && pod.Owner.Kind != "DaemonSet" && (pod.Mirror || pod.Ready) && !pod.Terminating() {
 			return wait.For(reason.DaemonSetStarting, "pod %s has not started again on the node", pod.NamespacedName).Advise("See `kubectl -n %s describe pod %s`.", pod.Namespace, pod.Name)
 		}
