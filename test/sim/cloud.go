@@ -122,6 +122,7 @@ type machine struct {
 	node *corev1.Node
 	// cordonedByPerson is set while somebody else's cordon stands.
 	cordonedByPerson bool
+	uncordonedAt     time.Time
 	// stopped means that the cloud reports the machine as powered off. kubeletSilent means
 	// that the machine runs, but its kubelet does not report.
 	stopped, kubeletSilent bool

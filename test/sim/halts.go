@@ -54,7 +54,8 @@ func causesOf(reason v1alpha1.Reason) []string {
 		return []string{string(actionHangs), string(slowImage), nodeOutOfService}
 	case "AwaitingProof":
 		return []string{nodeOutOfService}
-	case "NodeAway", "RemovingPod":
+	case "NodeAway", "RemovingPod", "ControlPlane":
+		// A machine without a Node is taken for a member of etcd, if its pool has one.
 		return []string{nodeOutOfService}
 	case "Unavailability", "PodsTerminating", "VolumeAttached", "NodeNotReady", "Outage":
 		return []string{nodeOutOfService, "stock-out"}

@@ -38,6 +38,9 @@ func (w *world) cannotBeStopped(r *roll, reason v1alpha1.Reason) bool {
 	alone := func(m *machine) bool {
 		return !slices.ContainsFunc(w.machines, func(other *machine) bool { return other != m && other.available() })
 	}
+	lasts := func(m *machine) bool {
+		return !r.asks(m) && m.available() && (m.pool.roll == nil || m.pool.roll.replacementOf(m) == nil)
+	}
 	switch reason {
 	case "UnknownStorage":
 		return w.undeclaredDriver()
@@ -47,10 +50,10 @@ func (w *world) cannotBeStopped(r *roll, reason v1alpha1.Reason) bool {
 		return !slices.ContainsFunc(w.registered(), r.selects) || slices.ContainsFunc(r.object.Spec.Targets.Nodes, func(name string) bool { return w.nodeNamed(name) == nil })
 	case "VersionSkew":
 		return slices.ContainsFunc(w.registered(), func(m *machine) bool { return m.etcd && m.running == "" && !r.asks(m) })
-	case "BudgetNeverOpens", "BudgetClosed", "ScalingUp", "WorkloadRecovering":
+	case "BudgetNeverOpens", "BudgetClosed", "ScalingUp", "WorkloadRecovering", "CheckFailing":
 		return anyTarget(alone)
 	case "PodFitsNowhere":
-		return anyTarget(alone) || (r.removes() && anyTarget(w.isHome))
+		return anyTarget(alone) || (r.removes() && (anyTarget(w.isHome) || !slices.ContainsFunc(w.registered(), lasts)))
 	}
 	if !r.removes() {
 		return false

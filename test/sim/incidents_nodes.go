@@ -143,7 +143,7 @@ func (w *world) uncordon(m *machine) {
 	if m.cordonedByPerson {
 		w.logf("person   uncordons %s", m)
 		w.noteRepaired(m)
-		m.cordonedByPerson, m.readyAt = false, w.now
+		m.cordonedByPerson, m.readyAt, m.uncordonedAt = false, w.now, w.now
 		w.updateNode(m, func(n *corev1.Node) { n.Spec.Unschedulable = false })
 	}
 }

@@ -143,7 +143,8 @@ func (w *world) judgeDrainStart(r *roll, rep *v1alpha1.NodeReplacement, decided 
 	if r.closed(decided) && !rollback && !w.excused(spareTakenBack, w.unusedSpare(m)) {
 		w.violate(BudgetsHold, "the drain of %s began outside the windows", m)
 	}
-	if !r.inPlace() && m.stop.active() {
+	// A machine whose Node has another provider id has no Node to drain. judgeUnclaimed judges its deletion.
+	if !r.inPlace() && m.stop.active() && !m.mismatched {
 		w.violate(ExactMachine, "%s began to drain %s, which %s has", r.object.Name, m, m.stop.roll.object.Name)
 	}
 	w.judgeCheckPassed(r, m, decided)

@@ -127,6 +127,10 @@ func (w *world) judgeRebuild(s *system, v *volume) {
 		if stop == nil || w.stays(s, v, r) || s.evacuating(r.host) || staying+1 < v.want {
 			continue
 		}
+		if !stop.active() && r.host.stop.active() {
+			// The copy had not caught up when the next stop began.
+			stop = r.host.stop
+		}
 		if !stop.failed && r.host.struckAt.Before(stop.beganAt) && !w.rejectedSince(stop.roll, stop.beganAt) {
 			w.violate(NoResidue, "%s is rebuilt, though %s is only stopped for a while", v.name, r.host)
 		}

@@ -181,7 +181,11 @@ func (r *roll) failure() *v1alpha1.Failure {
 func (w *world) unblock(r *roll) {
 	// A node that another roll has stopped comes back by itself.
 	starting := func(m *machine) bool { return w.since(later(m.born, m.bootedAt)) < 2*time.Minute || m.booting }
-	if w.repair() || w.since(w.storm.until) < 2*time.Minute || slices.ContainsFunc(w.machines, starting) {
+	// A blocker may name a machine that another roll has just deleted.
+	leaving := func(m *machine) bool {
+		return !m.live() && m.node != nil && (m.ready() || w.since(m.notReadyAt) < 2*time.Minute)
+	}
+	if w.repair() || w.since(w.storm.until) < 2*time.Minute || slices.ContainsFunc(w.machines, starting) || slices.ContainsFunc(w.machines, leaving) {
 		return
 	}
 	blocker := r.object.Status.Blockers[0]
