@@ -122,6 +122,10 @@ func leftWithout(v *storage.Volume, node string) int {
 			elsewhere++
 		}
 	}
+	if surplus := len(v.Copies) - v.Want; surplus > 0 && here > 1 {
+		// The dead one may be listed under this node's name, if that was reused.
+		here = max(1, here-surplus)
+	}
 	return max(v.Want-here, elsewhere)
 }
 
