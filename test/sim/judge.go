@@ -231,10 +231,10 @@ func (w *world) judgeDeletion(m *machine, remove func()) {
 // judgeUnclaimed reports whether a machine that is being deleted is free of holds and in-place
 // rolls. It records a breach if it is not.
 func (w *world) judgeUnclaimed(m *machine) bool {
-	if m.stop.active() {
+	if m.stop.claims() {
 		w.violate(ExactMachine, "%s was deleted while %s had it", m, m.stop.roll.object.Name)
 	}
-	return !m.stop.active()
+	return !m.stop.claims()
 }
 
 // judgeLoss checks the guarantees for a machine that is being deleted, and for its pods and

@@ -144,7 +144,7 @@ func (w *world) judgeDrainStart(r *roll, rep *v1alpha1.NodeReplacement, decided 
 		w.violate(BudgetsHold, "the drain of %s began outside the windows", m)
 	}
 	// A machine whose Node has another provider id has no Node to drain. judgeUnclaimed judges its deletion.
-	if !r.inPlace() && m.stop.active() && !m.mismatched {
+	if !r.inPlace() && m.stop.claims() && !m.mismatched {
 		w.violate(ExactMachine, "%s began to drain %s, which %s has", r.object.Name, m, m.stop.roll.object.Name)
 	}
 	w.judgeCheckPassed(r, m, decided)

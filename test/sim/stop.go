@@ -77,6 +77,12 @@ func (s *stop) active() bool {
 	return s.phase() == v1alpha1.Maintaining || s.phase() == v1alpha1.Held || !s.roll.abortsUnrecorded()
 }
 
+// claims reports whether the stop keeps other rolls off its machine. One that is being undone, and whose Node
+// is gone, has nothing left there.
+func (s *stop) claims() bool {
+	return s.active() && (s.phase() != v1alpha1.Undoing || s.machine.node != nil)
+}
+
 // handedOver reports whether the node is in the hands of its action or its holder.
 func (s *stop) handedOver() bool {
 	return s.active() && (s.phase() == v1alpha1.Maintaining || s.phase() == v1alpha1.Held)
@@ -93,7 +99,7 @@ func (m *machine) roll() *roll {
 	if s == nil || s.roll.finished() {
 		return replacing
 	}
-	if !s.active() && replacing != nil && replacing.replacementOf(m) != nil && replacing.replacementOf(m).Status.Phase != v1alpha1.Pending {
+	if !s.claims() && replacing != nil && replacing.replacementOf(m) != nil && replacing.replacementOf(m).Status.Phase != v1alpha1.Pending {
 		return replacing
 	}
 	return s.roll
