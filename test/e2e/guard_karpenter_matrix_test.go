@@ -75,8 +75,43 @@ func TestGuardMakesKarpenterDriftWaitInEachZone(t *testing.T) {
 		return slices.ContainsFunc(r.listRolls(t).replacements.Items, func(rep v1alpha1.NodeReplacement) bool { return rep.Status.Phase == v1alpha1.Copying }), nil
 	})
 	r.Fault(t, "kill-guard-leader")
-	awaitGone(2)
-	awaitGone(3)
+	r.wantDriftToPass(t, awaitGone)
+}
+
+// Portworx's own pods let Karpenter go ahead, so only the shields keep it from consolidating the nodes.
+func TestGuardKeepsKarpenterFromConsolidatingPortworx(t *testing.T) {
+	r := newGuardedRig(t, append(karpenterFlags(t), "--storage", "portworx-local")...)
+	r.Kubectl(t, "patch", "nodepool", "workers", "--type=merge", "-p", `{"spec": {"disruption": {"consolidateAfter": "0s"}}}`)
+	harness.Eventually(t, "Karpenter to pass over each node for its shield", func(context.Context) (bool, error) {
+		events := r.Kubectl(t, "get", "events", "--field-selector", "reason=DisruptionBlocked,involvedObject.kind=Node", "-o", "jsonpath={.items[*].message}")
+		return strings.Count(events, "karpenter.sh/do-not-disrupt") >= 3, nil
+	})
+	nodes := r.Nodes(t)
+	if len(nodes) != 3 || slices.ContainsFunc(nodes, func(n corev1.Node) bool { return n.DeletionTimestamp != nil || len(n.Spec.Taints) > 0 }) {
+		t.Errorf("Karpenter has disrupted a node:\n%s", r.Kubectl(t, "get", "nodes,nodeclaims"))
+	}
+}
+
+func TestGuardHoldsKarpenterDriftAtThePoolsLimit(t *testing.T) {
+	r := newGuardedRig(t, karpenterFlags(t)...)
+	r.Kubectl(t, "patch", "nodepool", "workers", "--type=merge", "-p", `{"spec": {"limits": {"cpu": "48"}}}`)
+	awaitGone := r.driftKarpenter(t)
+	harness.Eventually(t, "a hold to wait for room", func(context.Context) (bool, error) {
+		return strings.Contains(r.Kubectl(t, "get", "nodeholds", "-o", "jsonpath={.items[*].status.wait.reason}"), string(v1alpha1.ReasonNoRoomForCopies)), nil
+	})
+	why := r.Kubectl(t, "get", "events", "--field-selector", "reason=GuardDriftWaits", "-o", "jsonpath={.items[*].message}")
+	if nodes := len(r.Nodes(t)); nodes != 3 || !strings.Contains(why, "is at its limit of cpu") {
+		t.Errorf("there are %d nodes, and the Events say: %s", nodes, why)
+	}
+	r.Kubectl(t, "patch", "nodepool", "workers", "--type=merge", "-p", `{"spec": {"limits": {"cpu": "64"}}}`)
+	r.wantDriftToPass(t, awaitGone)
+}
+
+func (r rig) wantDriftToPass(t *testing.T, awaitGone func(int)) {
+	t.Helper()
+	for count := 1; count <= 3; count++ {
+		awaitGone(count)
+	}
 	harness.Eventually(t, "the last successor to become an ordinary node", func(context.Context) (bool, error) {
 		return !strings.Contains(r.Kubectl(t, "get", "nodes,nodeclaims", "-o", "jsonpath={.items[*].metadata.annotations}"), "replank.dev/successor-of"), nil
 	})

@@ -60,7 +60,7 @@ func newBed(t *testing.T) *bed {
 	for _, name := range []string{"a", "b"} {
 		b.addNode(name, `{replank.dev/guarded: karpenter.sh/do-not-disrupt, karpenter.sh/do-not-disrupt: "true"}`)
 		b.create(fmt.Sprintf(`{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: %[1]s, uid: %[1]s},
-		  status: {providerID: %[1]s, capacity: {cpu: "16"}, conditions: [{type: Drifted, status: "True"}]}}`, name))
+		  status: {providerID: %[1]s, conditions: [{type: Drifted, status: "True"}]}}`, name))
 	}
 	return b
 }
@@ -89,7 +89,7 @@ func (b *bed) create(text string) {
 }
 
 func (b *bed) addNode(name, annotations string) {
-	b.create(fmt.Sprintf(`{apiVersion: v1, kind: Node, spec: {providerID: %[1]s}, status: {conditions: [{type: Ready, status: "True"}]},
+	b.create(fmt.Sprintf(`{apiVersion: v1, kind: Node, spec: {providerID: %[1]s}, status: {capacity: {cpu: "16"}, conditions: [{type: Ready, status: "True"}]},
 	  metadata: {name: %[1]s, annotations: %[2]s, labels: {karpenter.sh/nodepool: data, karpenter.sh/initialized: "true", karpenter.sh/capacity-type: on-demand,
 	    topology.kubernetes.io/zone: zone-%[1]s, node.kubernetes.io/instance-type: i4i.4xlarge, karpenter.k8s.aws/instance-family: i4i}}}`, name, annotations))
 }

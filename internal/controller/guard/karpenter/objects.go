@@ -41,9 +41,8 @@ type nodeClaim struct {
 		TerminationGracePeriod string         `json:"terminationGracePeriod"`
 	} `json:"spec"`
 	Status struct {
-		ProviderID string              `json:"providerID"`
-		Capacity   corev1.ResourceList `json:"capacity"`
-		Conditions []metav1.Condition  `json:"conditions"`
+		ProviderID string             `json:"providerID"`
+		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
 }
 

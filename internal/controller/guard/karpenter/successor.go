@@ -50,7 +50,7 @@ func (r *Remover) awaitSuccessor(ctx context.Context, pool *nodePool, m member) 
 		}
 		return ready, nil
 	}
-	if why := pool.whyNoSuccessor(m.claim); why != "" {
+	if why := pool.whyNoSuccessor(m.Node); why != "" {
 		r.explain(ctx, m, "It gets no successor, so its data has to fit on the other nodes: "+why)
 		return true, nil
 	}
@@ -69,9 +69,9 @@ func (r *Remover) awaitSuccessor(ctx context.Context, pool *nodePool, m member) 
 	return m.Hold != nil, err
 }
 
-// whyNoSuccessor says why the pool cannot have one more node like a NodeClaim's, or returns "". Karpenter does
+// whyNoSuccessor says why the pool cannot have one more node of that size, or returns "". Karpenter does
 // not hold others' NodeClaims to the limits.
-func (p *nodePool) whyNoSuccessor(like *nodeClaim) string {
+func (p *nodePool) whyNoSuccessor(like *corev1.Node) string {
 	if p.Spec.Replicas != nil {
 		return "NodePool " + p.Name + " is static. To make room, raise its replicas"
 	}
