@@ -18,17 +18,14 @@ func longhornOnClusterAPI() []string {
 	return []string{"--cloud", "capi", "--storage", "longhorn", "--nodes", "3", "--zones", "1", "--apps", "1", "--time-scale", "10"}
 }
 
-// awaitRollingUpdate waits until Cluster API has deleted the three first machines, and then restores the
-// strategy that the judge knows.
-func (r rig) awaitRollingUpdate(t *testing.T) {
+func (r rig) awaitDeletions(t *testing.T, count int) {
 	t.Helper()
-	for machines := 1; machines <= 3; machines++ {
+	// Each deletion gets the whole timeout.
+	for machines := 1; machines <= count; machines++ {
 		harness.Eventually(t, fmt.Sprintf("Cluster API to delete %d machines", machines), func(context.Context) (bool, error) {
 			return len(r.facts(t).Deleted) >= machines, nil
 		})
 	}
-	r.awaitManagement(t, "Running Running Running", "get", "machines", "-o", "jsonpath={.items[*].status.phase}")
-	r.setStrategy(t, "OnDelete")
 }
 
 func (r rig) awaitHooks(t *testing.T, want int) {
@@ -42,7 +39,8 @@ func TestRealClusterAPIRollingUpdateBreaksLonghornWithoutTheGuard(t *testing.T) 
 	t.Parallel()
 	r := newBareRig(t, longhornOnClusterAPI()...)
 	r.setStrategy(t, "RollingUpdate")
-	r.awaitRollingUpdate(t)
+	// The third drain may wait for ever, at the last replica of a volume.
+	r.awaitDeletions(t, 2)
 	if broken := r.Verify(t).Check("redundancy"); len(broken.Violations) == 0 {
 		t.Errorf("no volume lacked a copy: %+v", broken)
 	}
@@ -58,7 +56,9 @@ func TestRealClusterAPIRollingUpdateWaitsForLonghornUnderTheGuard(t *testing.T) 
 		}), nil
 	})
 	r.Fault(t, "kill-guard-leader")
-	r.awaitRollingUpdate(t)
+	r.awaitDeletions(t, 3)
+	r.awaitManagement(t, "Running Running Running", "get", "machines", "-o", "jsonpath={.items[*].status.phase}")
+	r.setStrategy(t, "OnDelete") // as the judge knows it
 	wantAllReplaced(t, r.MustVerify(t), 3)
 	r.wantNoBypass(t)
 	if refused := r.GuardMetric(t, refusalsMetric); refused > 0 {

@@ -16,7 +16,7 @@ import (
 func TestChartsGuardShieldsNodesAndIsRemovedWhole(t *testing.T) {
 	t.Parallel()
 	r := newChartRig(t, "--storage", "longhorn", "--nodes", "3")
-	r.installChart(t, "--set", "guard.enabled=true,guard.policy.maxUnavailable=1")
+	r.installChart(t, "--set", "guard.enabled=true")
 	r.Reset(t)
 	shields := func() int {
 		return strings.Count(r.Kubectl(t, "get", "nodes", "-o", "jsonpath={.items[*].metadata.annotations}"), `scale-down-disabled":"true"`)
@@ -24,7 +24,7 @@ func TestChartsGuardShieldsNodesAndIsRemovedWhole(t *testing.T) {
 	authority := func() string {
 		return r.Kubectl(t, "get", "validatingwebhookconfiguration", v1alpha1.GuardWebhook, "-o", "jsonpath={.webhooks[0].clientConfig.caBundle}")
 	}
-	operator := r.start(t, "operator", "--guard", "--guard-bind-address", "127.0.0.1:0")
+	operator := r.start(t, "operator", "--guard-bind-address", "127.0.0.1:0")
 	harness.Eventually(t, "a certificate and three shields", func(context.Context) (bool, error) { return shields() == 3 && authority() != "", nil })
 	operator.Kill(t)
 
