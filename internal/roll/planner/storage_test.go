@@ -72,7 +72,7 @@ func (w *world) describeMember(node string, args []datadriven.CmdArg) {
 	m := s.Members[node]
 	attributes{
 		"ready": &m.Ready, "free": &m.Free, "forbids-surge": &m.ForbidsSurge, "holds-others": &m.BlocksOtherDomains, "objects": &m.DeletionRefusal,
-		"carried": &m.NeedsHandover, "released": &m.DisksReleased, "transit": &m.HandoverWait, "mark": &m.MarkedMachine,
+		"evacuating": &m.Evacuating, "carried": &m.NeedsHandover, "released": &m.DisksReleased, "transit": &m.HandoverWait, "mark": &m.MarkedMachine,
 		"unplaceable": func(fate string) {
 			fates := map[string]storage.Fate{"kept": storage.Kept, "rebuilt": storage.Rebuilt}
 			s.Unplaceable[node] = storage.Unplaceable{Message: "no node is free for its monitor", Fate: fates[fate]}

@@ -151,6 +151,10 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 	if online, _ := c.Copies(v, ""); here+elsewhere < v.Want && (online > 0 || !m.GivesUp(system, v)) {
 		return c.ExplainShortage(system, v, "")
 	}
+	// Once a copy has been moved to the candidate, the system may drop its source at any moment.
+	if m.InPlace && slices.ContainsFunc(v.Copies, func(replica storage.Copy) bool { return replica.Node != m.Name && system.Members[replica.Node].Evacuating }) {
+		elsewhere = min(elsewhere, max(v.Want-here, 0))
+	}
 	switch {
 	case m.InPlace && soleDisk(system, v, m.Name) && !m.interrupts(system, v):
 		return ExplainOutage(system, v, m.Name)
