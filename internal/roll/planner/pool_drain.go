@@ -88,7 +88,10 @@ func (p *pool) drain(deletion **v1alpha1.Intent, rollback bool, prepare func() *
 			p.shared.Locks.ClaimPending(p.roll.NodeRoll, p.Status.Name, p.Pending)
 		}
 	case len(p.Pending) == 0 && !slices.ContainsFunc(p.Active, func(rep *v1alpha1.NodeReplacement) bool { return rep.Status.Phase != v1alpha1.Drained }):
-		w, finished = p.endDrain(active)
+		// A machine that had no Node when it was drained may have joined, and been taken, since.
+		if w = p.noneTaken(); w == nil {
+			w, finished = p.endDrain(active)
+		}
 	}
 	for _, r := range active {
 		r.Advance(p.shared)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/action"
+	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
@@ -107,7 +108,7 @@ func (d *Drains) SendEvictions() {
 		return 1
 	})
 	// A budget still counts as healthy the pods that are about to go with their machines.
-	for b, n := range d.readyOn(d.nodesBeingDeleted()) {
+	for b, n := range d.readyOn(d.nodesBeingDeleted().Difference(d.nodesAwaitingDrains())) {
 		spent[b] += n
 	}
 	for _, ev := range due {
@@ -147,6 +148,25 @@ func (d *Drains) nodesBeingDeleted() sets.Set[string] {
 	}
 	for _, write := range d.writes.Replacements {
 		note(write.New)
+	}
+	return nodes
+}
+
+// nodesAwaitingDrains returns the drained nodes whose pool is deleted only after drains that are still going on,
+// their own roll's or another's. To keep a budget for their pods would keep those drains from ever ending.
+func (d *Drains) nodesAwaitingDrains() sets.Set[string] {
+	nodes := sets.New[string]()
+	draining := func(rep *v1alpha1.NodeReplacement) bool {
+		return rep.Status.Phase == v1alpha1.Draining || rep.Status.Phase == v1alpha1.Detaching || state.WaitsFor(rep.Status.Wait, reason.AwaitingTurn)
+	}
+	for _, roll := range d.snap.Rolls() {
+		if reps := d.snap.ActiveReplacements(roll); slices.ContainsFunc(reps, draining) {
+			for _, rep := range reps {
+				if rep.Status.Phase == v1alpha1.Drained {
+					nodes.Insert(state.NodeName(rep))
+				}
+			}
+		}
 	}
 	return nodes
 }
