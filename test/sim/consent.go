@@ -113,7 +113,7 @@ func (w *world) noteStuck(s *system) {
 // movable reports whether a copy can be read, and whether a node that is not being replaced
 // can take it.
 func (w *world) movable(s *system, v *volume, from *machine) bool {
-	if v.fate == storage.Stranded || v.fate == storage.Kept || !w.serves(s, from) || !from.ready() {
+	if v.fate == storage.Stranded || v.fate == storage.Kept || !w.serves(s, from) || !from.ready() || w.onlineExcept(s, v, nil) == 0 {
 		return false
 	}
 	others := *v

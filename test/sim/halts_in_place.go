@@ -77,6 +77,19 @@ func (w *world) isHome(m *machine) bool {
 	return slices.ContainsFunc(w.apps, func(a *app) bool { return a.tied() && a.home == m })
 }
 
+// freeTiedPod lets a workload run anywhere, if a roll that is removing its home has halted for it.
+func (w *world) freeTiedPod(r *roll, f *v1alpha1.Failure) bool {
+	for _, a := range w.apps {
+		if a.tied() && r.replacementOf(a.home) != nil && strings.Contains(f.Message, a.namespace+"/"+a.name) {
+			w.logf("person   frees %s from %s", a.name, a.home)
+			a.home = nil
+			w.reconcileSoon()
+			return true
+		}
+	}
+	return false
+}
+
 // answerInPlaceHalt handles a halt of a hold or an in-place roll that no fault explains.
 func (w *world) answerInPlaceHalt(r *roll, f *v1alpha1.Failure) {
 	switch {
