@@ -6,13 +6,29 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/reason"
+	"github.com/replank/replank/internal/roll/safety"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
+	"github.com/replank/replank/internal/storage"
 )
 
 // stalledAfter is how long the moving of data must make no progress to be put down to a stopped node.
 const stalledAfter = time.Minute
+
+// behindDrainedDisk is behindStoppedNode for a stop that has not begun. A disk that has left a stopped node, and
+// has found no other, is listed on no node, so it seems to be missing for another reason.
+func (r *Replacement) behindDrainedDisk(shared *Shared, w *wait.Wait) *wait.Wait {
+	adrift := func(v *storage.Volume) bool { return safety.Has(v, "", storage.Kept) }
+	for _, system := range r.systems() {
+		for _, node := range shared.Locks.Offline(system.Name) {
+			if claim := shared.Locks.ClaimOn(node); w.Is(reason.VolumeDegraded) && claim.InPlace() && slices.ContainsFunc(system.VolumesOn(r.NodeName()), adrift) {
+				return w.Behind(claim.Wait(node))
+			}
+		}
+	}
+	return w
+}
 
 // behindStoppedNode returns a wait as the consequence of another node's stop in place, if it is one. It then
 // does not time out: that node has a deadline of its own, or is held for as long as its holder needs.

@@ -80,7 +80,7 @@ func (r *Replacement) MayBeginInPlace(shared *Shared) *wait.Wait {
 	}
 	// A node that needs a consent begins, so that its own wait can record what the user is shown.
 	if w := r.env.Queue.Await(r.env.Safety.MayLock(r.evacuator(shared).candidate())); w != nil && !w.OffersDataLoss {
-		return w
+		return r.behindDrainedDisk(shared, w)
 	}
 	if !r.node.Available() || r.env.Roll.DrainedByOther() {
 		return nil
