@@ -40,6 +40,7 @@ const (
 	nodeReplacedUnseen excuse = "Node registered anew during its stop"
 	podLeftNoTrace     excuse = "pod deleted before it was seen"
 	leftForDrainer     excuse = "quorum member left to the drainer"
+	volumeFelled       excuse = "volume felled by faults"
 	haltAfterFault     excuse = "halt explained by a fault"
 )
 
@@ -48,7 +49,7 @@ func excuses() []excuse {
 		copyHarmedUnseen, copyArrivedUnseen, nodeHarmedUnseen, returnedUnseen, joinedUnseen, madeUnseen, complaintUnseen, askedUnseen,
 		podArrivedUnseen, harmlessPodReturns, workloadHarmed, emptyMachine, spareTakenBack, undetectable,
 		etcdUntraced, sizeInDoubt, limitFollowsSize, extraSuccessor, proofCameEarly, nodeReplacedUnseen,
-		podLeftNoTrace, leftForDrainer, haltAfterFault,
+		podLeftNoTrace, leftForDrainer, volumeFelled, haltAfterFault,
 	}
 }
 

@@ -84,11 +84,17 @@ func (w *world) stopFault(s *system, v *volume, m *machine, left int) string {
 			// A node may be stopped in place in order to repair it.
 			online++
 		}
-		if !other.lost && other.stoppedIn != "" && other.stoppedIn != domain && online < other.want {
+		if !other.lost && other.stoppedIn != "" && other.stoppedIn != domain && online < other.want && !w.excused(volumeFelled, felled(other, m)) {
 			return fmt.Sprintf("%s in %s was stopped before %s had recovered from a stop in %s", m, domain, other.name, other.stoppedIn)
 		}
 	}
 	return ""
+}
+
+// felled reports whether faults have taken the Node or the machine of every full copy of a volume, and m has none.
+func felled(v *volume, m *machine) bool {
+	return v.fate != storage.Kept && v.on(m) == nil &&
+		!slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.whole && r.host.live() && r.host.node != nil })
 }
 
 // judgeComplaints records a breach if replank took a step despite a complaint of one of the
