@@ -179,6 +179,10 @@ func (w *world) answerLastingHalt(r *roll, f *v1alpha1.Failure) {
 	case w.raiseSurge(r), w.keepLastCopy(r, f), w.keepSurplus(r, f), w.growDestination(r, f), w.addNode(r, f), w.addHost(r, f):
 	case w.cannotBeRolled(r, f) && r.abortedAt.IsZero():
 		w.seen["gave up on "+string(f.Reason)]++
+		if w.maintains {
+			// A hold for a removal may have halted for lack of the room that this roll gives back.
+			w.noteFault(machineAdded, w.now)
+		}
 		w.abort(r)
 	default:
 		w.violate(Finishes, "%s halts with %s, and no fault explains that: %s", r.object.Name, f.Reason, r.describe())

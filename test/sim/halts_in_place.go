@@ -80,7 +80,7 @@ func (w *world) isHome(m *machine) bool {
 // freeTiedPod lets a workload run anywhere, if a roll that is removing its home has halted for it.
 func (w *world) freeTiedPod(r *roll, f *v1alpha1.Failure) bool {
 	for _, a := range w.apps {
-		if a.tied() && r.replacementOf(a.home) != nil && strings.Contains(f.Message, a.namespace+"/"+a.name) {
+		if f.Reason == "WorkloadRecovering" && a.tied() && r.replacementOf(a.home) != nil && strings.Contains(f.Message, a.namespace+"/"+a.name) {
 			w.logf("person   frees %s from %s", a.name, a.home)
 			a.home = nil
 			w.reconcileSoon()

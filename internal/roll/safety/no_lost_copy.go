@@ -60,6 +60,9 @@ func (c *Checker) volumesSpare(system *snapshot.System, m Candidate) *wait.Wait 
 		case stranded:
 			return ExplainUnmovable(v, m.Name)
 		case c.Spares(v, m.Name):
+			if w := c.noneAboutToStop(system, v, m); w != nil {
+				return w
+			}
 		case m.DrainedByOther && Has(v, m.Name, storage.Rebuilt) && c.locks.holds(system.Name, m.Name):
 			// Such a copy is rebuilt only after its pod's eviction, which is left to the drainer if it cannot be ours.
 			if w := c.toleratesStop(system, v, m); w != nil {
@@ -79,6 +82,26 @@ func (c *Checker) volumesSpare(system *snapshot.System, m Candidate) *wait.Wait 
 	for _, v := range c.Degraded(system) {
 		if !m.GivesUp(system, v) {
 			return c.ExplainShortage(system, v, "")
+		}
+	}
+	return nil
+}
+
+// noneAboutToStop refuses if the volume spares the machine only by a copy whose node has been let stop in place.
+// If the machine holds a lock itself, that node waits for it instead.
+func (c *Checker) noneAboutToStop(system *snapshot.System, v *storage.Volume, m Candidate) *wait.Wait {
+	if c.locks.holds(system.Name, m.Name) {
+		return nil
+	}
+	online, kept := c.Copies(v, m.Name)
+	for _, replica := range v.Copies {
+		claim := c.locks.ClaimOn(replica.Node)
+		if replica.Fate == storage.Kept || !c.Online(replica) || !c.locks.holds(system.Name, replica.Node) || !claim.InPlace() {
+			continue
+		}
+		if online--; online+kept < v.Want {
+			return wait.For(reason.OtherDomainOffline, "%s: %s also has a copy on node %s, which goes first", system.Name, v.Name, replica.Node).
+				Advise("%s", claim.remedy(replica.Node))
 		}
 	}
 	return nil
