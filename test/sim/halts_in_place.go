@@ -39,7 +39,8 @@ func (w *world) cannotBeStopped(r *roll, reason v1alpha1.Reason) bool {
 		return !slices.ContainsFunc(w.machines, func(other *machine) bool { return other != m && other.available() })
 	}
 	lasts := func(m *machine) bool {
-		return !r.asks(m) && m.available() && (m.pool.roll == nil || m.pool.roll.replacementOf(m) == nil)
+		leaving := slices.ContainsFunc(w.rolls, func(other *roll) bool { return other.removes() && !other.finished() && other.asks(m) })
+		return !r.asks(m) && !leaving && m.available() && (m.pool.roll == nil || m.pool.roll.replacementOf(m) == nil)
 	}
 	switch reason {
 	case "UnknownStorage":
