@@ -152,7 +152,10 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 		return c.ExplainShortage(system, v, "")
 	}
 	// Once a copy has been moved to the candidate, the system may drop its source at any moment.
-	if m.InPlace && slices.ContainsFunc(v.Copies, func(replica storage.Copy) bool { return replica.Node != m.Name && system.Members[replica.Node].Evacuating }) {
+	leaving := func(replica storage.Copy) bool {
+		return replica.Node != m.Name && c.Online(replica) && system.Members[replica.Node].Evacuating
+	}
+	if m.InPlace && slices.ContainsFunc(v.Copies, leaving) {
 		elsewhere = min(elsewhere, max(v.Want-here, 0))
 	}
 	switch {
