@@ -34,7 +34,7 @@ type Hold struct {
 
 // Current reports whether the NodeHold's status takes its latest spec, and its deletion, into account.
 func (h Hold) Current() bool {
-	return h.Object.Status.Phase != "" && int64(h.Object.Status.ObservedGeneration) >= h.Object.Generation
+	return h.Object.Status.Phase != "" && h.Object.Status.ObservedGeneration >= h.Object.Generation
 }
 
 // Ready reports whether the node is drained, and safe to touch.
@@ -181,7 +181,7 @@ func (w *holdWaiter) all(is func(Hold) bool) bool {
 func (w *holdWaiter) done(ctx context.Context) (bool, error) {
 	switch {
 	case w.state.Stale != nil:
-		return false, nil
+		return false, nil //nolint:nilerr // The watch is retried, and the display says that it is stale.
 	case w.releasing:
 		return w.all(func(h Hold) bool { return h.Released() || h.NeedsPerson() }), nil
 	case slices.ContainsFunc(w.state.Holds, func(h Hold) bool { return h.Gone || h.Object.DeletionTimestamp != nil }):

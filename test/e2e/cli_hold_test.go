@@ -18,7 +18,7 @@ func (r rig) inProcess(t *testing.T, command string, args ...string) *harness.Pr
 func TestHoldStandsWithNoProcessUntilItIsReleased(t *testing.T) {
 	t.Parallel()
 	r := newBareRig(t, "--cloud", "none", "--storage", "longhorn", "--nodes", "3", "--apps", "1")
-	cli := cliBed{r.Sandbox}
+	cli := cliBed(r)
 
 	cli.run(t, 0, "can-stop", "node-1")
 	r.start(t, "can-stop", "node-1", "node-2").MustExit(t, 3, "not together with node-1")

@@ -130,7 +130,7 @@ func TestRebootContinuesWithoutAskingTheNodesAgain(t *testing.T) {
 	}
 	r.MustRebootOnce(t, r.MustVerify(t), nodes[0], nodes[1])
 
-	plan := cliDecode[forecast.Plan](t, cliBed{r.Sandbox}.run(t, 0, "plan", "-l", "kubernetes.io/hostname="+nodes[2], "-o", "json"))
+	plan := cliDecode[forecast.Plan](t, cliBed(r).run(t, 0, "plan", "-l", "kubernetes.io/hostname="+nodes[2], "-o", "json"))
 	if plan.InPlace != nil || plan.Targets() != 1 || plan.Pools[0].Name != "workers" || plan.Pools[0].Targets[0].Node != nodes[2] {
 		t.Errorf("plan -l on a cloud gave %+v, want the replacement of %s", plan, nodes[2])
 	}
@@ -139,7 +139,7 @@ func TestRebootContinuesWithoutAskingTheNodesAgain(t *testing.T) {
 func TestBadInputForWorkInPlaceGetsOneMessageAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	r := newBareRig(t, "--cloud", "none", "--nodes", "2", "--zones", "2", "--apps", "1")
-	cli := cliBed{r.Sandbox}
+	cli := cliBed(r)
 	r.Kubectl(t, "create", "namespace", "strict")
 	r.Kubectl(t, "label", "namespace", "strict", "pod-security.kubernetes.io/enforce=baseline")
 	r.Kubectl(t, "create", "clusterrole", "reader", "--verb=get,list,watch", "--resource=*.*")

@@ -100,7 +100,7 @@ func (w *world) judgeMark(m *machine, mark func()) {
 }
 
 func (w *world) judgeUnavailability(m *machine) {
-	if r := m.pool.roll; r != nil && r.object.Status.Migration != nil && !(m.stop.active() && draining(m.stop.replacement())) {
+	if r := m.pool.roll; r != nil && r.object.Status.Migration != nil && (!m.stop.active() || !draining(m.stop.replacement())) {
 		w.judgeMigrationCordon(m)
 		return
 	}

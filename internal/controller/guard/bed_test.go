@@ -233,10 +233,10 @@ func (b *bed) hold(node string) *v1alpha1.NodeHold {
 	return hold
 }
 
-// age makes a hold, and its drainer's last try, that much older.
-func (b *bed) age(node string, by time.Duration) {
+// age makes the hold of node a, and its drainer's last try, that much older.
+func (b *bed) age(by time.Duration) {
 	b.Helper()
-	hold := b.hold(node)
+	hold := b.hold("a")
 	b.must(b.api.Delete(b.Context(), hold))
 	hold.ResourceVersion, hold.CreationTimestamp = "", metav1.NewTime(hold.CreationTimestamp.Add(-by))
 	hold.Annotations[askedAnnotation] = askedAt(hold).Add(-by).Format(time.RFC3339)
@@ -258,13 +258,13 @@ func (b *bed) work(node string, method v1alpha1.Method, phase v1alpha1.Replaceme
 	b.catchUp()
 }
 
-// grant does what the controllers do once storage lets the drain of a held node begin.
-func (b *bed) grant(node string) {
+// grant does what the controllers do once storage lets the drain of node a begin.
+func (b *bed) grant() {
 	b.Helper()
-	hold, method := b.hold(node), v1alpha1.Stop
+	hold, method := b.hold("a"), v1alpha1.Stop
 	if hold.Status.Phase = v1alpha1.HoldReady; hold.Spec.Remove {
 		method = v1alpha1.DeleteFirst
 	}
 	b.must(b.api.Update(b.Context(), hold))
-	b.work(node, method, v1alpha1.Held, v1alpha1.ReasonAwaitingRelease)
+	b.work("a", method, v1alpha1.Held, v1alpha1.ReasonAwaitingRelease)
 }

@@ -126,32 +126,32 @@ func TestWhenAHoldEnds(t *testing.T) {
 		then func(*bed)
 		ends bool
 	}{
-		"not while its drainer waits": {func(b *bed) { b.age("a", time.Minute) }, false},
+		"not while its drainer waits": {func(b *bed) { b.age(time.Minute) }, false},
 		"not while its drainer keeps asking": {func(b *bed) {
-			b.age("a", longSilence)
+			b.age(longSilence)
 			b.evict("a", person)
 		}, false},
 		"not while a drained node awaits its work": {func(b *bed) {
-			b.grant("a")
+			b.grant()
 			b.deletePod("a")
-			b.age("a", longSilence)
+			b.age(longSilence)
 		}, false},
 		"not while the node is down": {func(b *bed) {
-			b.grant("a")
+			b.grant()
 			b.change("a", func(node *corev1.Node) { node.Status.Conditions[0].Status = corev1.ConditionUnknown })
-			b.age("a", longSilence)
+			b.age(longSilence)
 		}, false},
 		"not once its replicas have been moved": {func(b *bed) { b.replicasOn("b", "c") }, false},
 		"when the node is back": {func(b *bed) {
-			b.grant("a")
+			b.grant()
 			b.change("a", uncordoned)
-			b.age("a", time.Minute)
+			b.age(time.Minute)
 		}, true},
 		"when the node is gone":     {func(b *bed) { b.must(b.api.Delete(b.Context(), b.node("a"))) }, true},
-		"when its drainer gives up": {func(b *bed) { b.age("a", longSilence) }, true},
+		"when its drainer gives up": {func(b *bed) { b.age(longSilence) }, true},
 		"when its drainer gives up halfway": {func(b *bed) {
-			b.grant("a")
-			b.age("a", longSilence)
+			b.grant()
+			b.age(longSilence)
 		}, true},
 		"when the node says that it comes back": {func(b *bed) { b.change("a", annotated(v1alpha1.DrainAnnotation, v1alpha1.DrainForReboot)) }, true},
 	} {
@@ -181,7 +181,7 @@ func TestSomebodyElsesHoldIsNeverEnded(t *testing.T) {
 func TestBypasses(t *testing.T) {
 	remove := func(b *bed) { b.must(b.api.Delete(b.Context(), b.node("a"))) }
 	reboot := func(b *bed) { b.change("a", rebooted) }
-	pass, grant := (*bed).pass, func(b *bed) { b.grant("a") }
+	pass, grant := (*bed).pass, (*bed).grant
 	drain := func(user string) func(*bed) { return func(b *bed) { b.drain("a", user) } }
 	work := func(method v1alpha1.Method, phase v1alpha1.ReplacementPhase, waitsFor v1alpha1.Reason) func(*bed) {
 		return func(b *bed) { b.change("a", cordoned); b.work("a", method, phase, waitsFor) }

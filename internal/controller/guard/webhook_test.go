@@ -140,12 +140,12 @@ func TestEvictionsPassOnlyWhileTheHoldIsSafe(t *testing.T) {
 	}
 	b.work("a", v1alpha1.DeleteFirst, v1alpha1.Copying, "CopyingData")
 	want(false, "while data is copied")
-	b.grant("a")
+	b.grant()
 	want(true, "once the hold is safe")
 	b.work("a", v1alpha1.DeleteFirst, v1alpha1.Held, "StorageWorsened")
 	want(false, "after storage has worsened")
 
-	b.grant("a")
+	b.grant()
 	hold := b.hold("a")
 	hold.Finalizers = []string{v1alpha1.HoldFinalizer}
 	b.must(errors.Join(b.api.Update(t.Context(), hold), b.api.Delete(t.Context(), hold)))
@@ -156,7 +156,7 @@ func TestEvictionsPassOnlyWhileTheHoldIsSafe(t *testing.T) {
 func TestAHoldDoesNotCoverALaterNodeOfTheSameName(t *testing.T) {
 	b := newBed(t)
 	b.drain("a", person)
-	b.grant("a")
+	b.grant()
 	b.must(b.api.Delete(t.Context(), b.node("a")))
 	b.addNode("a", time.Now())
 	b.change("a", annotated(v1alpha1.GuardedAnnotation, ""))
@@ -182,7 +182,7 @@ func TestTheRefusalGivesStoragesReason(t *testing.T) {
 func TestAHoldForARebootLetsNoRemovalPass(t *testing.T) {
 	b := newBed(t)
 	b.drain("a", kured)
-	b.grant("a")
+	b.grant()
 	if !b.evict("a", kured).Allowed || b.evict("a", person).Allowed {
 		t.Error("want kured's eviction allowed, and a person's refused")
 	}

@@ -111,9 +111,6 @@ type Residue struct {
 // In finds the Residue in a pool. No roll may be at work there, or its changes would count too.
 func In(snap *snapshot.Snapshot, pool *snapshot.Pool) Residue {
 	left := Residue{Replacements: Replacements(snap, pool.Name)}
-	undo := func(system *snapshot.System, verb action.StorageVerb, node, machine string) {
-		left.Storage = append(left.Storage, action.StorageCall{System: system.Name, Verb: verb, Node: storage.Node{Name: node, Machine: machine}})
-	}
 	for _, rep := range slices.Backward(left.Replacements) {
 		for _, record := range Records(rep) {
 			if record.Pool == pool.Name {
@@ -139,10 +136,19 @@ func In(snap *snapshot.Snapshot, pool *snapshot.Pool) Residue {
 		for _, system := range snap.Storage().Systems {
 			// An in-place roll marks storage with the node's name.
 			if marked := system.Members[node.Name].MarkedMachine; marked == m.ID || marked == node.Name {
-				undo(system, action.Restore, node.Name, marked)
+				left.undo(system, action.Restore, node.Name, marked)
 			}
 		}
 	}
+	left.forgetDeleted(snap, pool)
+	return left
+}
+
+func (left *Residue) undo(system *snapshot.System, verb action.StorageVerb, node, machine string) {
+	left.Storage = append(left.Storage, action.StorageCall{System: system.Name, Verb: verb, Node: storage.Node{Name: node, Machine: machine}})
+}
+
+func (left *Residue) forgetDeleted(snap *snapshot.Snapshot, pool *snapshot.Pool) {
 	for _, rep := range left.Replacements {
 		// Storage may forget a machine only if we deleted it, and both the cloud and Kubernetes
 		// agree that it is gone. It must not forget disks that are waiting for a successor.
@@ -152,11 +158,10 @@ func In(snap *snapshot.Snapshot, pool *snapshot.Pool) Residue {
 		}
 		for _, system := range snap.Storage().Systems {
 			if member := system.Members[name]; member.MarkedMachine == rep.Spec.Machine && !member.NeedsHandover {
-				undo(system, action.Forget, name, rep.Spec.Machine)
+				left.undo(system, action.Forget, name, rep.Spec.Machine)
 			}
 		}
 	}
-	return left
 }
 
 // changedSince returns the settings that differ from the record in the direction in which a roll

@@ -258,7 +258,9 @@ func (r *Replacement) copiesReturned(shared *Shared) *wait.Wait {
 // stillStopped returns the volumes that have a copy on the node and none online, which Short leaves out. Such a
 // volume may have been lost before the stop, so it is not waited for once a person has resumed the roll over it.
 func (r *Replacement) stillStopped(system *snapshot.System) []*storage.Volume {
-	overIt := func(f v1alpha1.Failure) bool { return f.Reason == reason.VolumeDegraded && !f.At.Time.Before(r.entered()) }
+	overIt := func(f v1alpha1.Failure) bool {
+		return f.Reason == reason.VolumeDegraded && !f.At.Time.Before(r.entered())
+	}
 	if r.node == nil || !r.keepsDisks() || slices.ContainsFunc(r.status().PastFailures, overIt) {
 		return nil
 	}

@@ -114,7 +114,7 @@ func (d *decider) liftingHoldOffs(roll *state.Roll) bool {
 	const timeout = time.Minute
 	// The failure may be one that this decision has found.
 	replacements := slices.Clone(d.snap.ActiveReplacements(roll.NodeRoll))
-	for _, write := range d.out.Writes.Replacements {
+	for _, write := range d.out.Replacements {
 		if write.New != nil && write.New.Spec.RollUID == roll.UID {
 			replacements = append(replacements, write.New)
 		}
