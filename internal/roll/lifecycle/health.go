@@ -19,7 +19,10 @@ func (e *Env) Healthy(id string, memberships []v1alpha1.StorageStatus) *wait.Wai
 	fault := e.unhealthy(id, memberships)
 	// A hold or an in-place roll may take a new node before it becomes a successor.
 	if node := e.Capacity.Row(id).Node; fault != nil && !fault.Fatal && node != nil && e.Safety.ClaimOn(node.Name).InPlace() {
-		return fault.Behind(e.Safety.ClaimOn(node.Name).Wait(node.Name))
+		// A stop that has not begun explains no outage, and may itself be waiting for this roll.
+		if claim := e.Safety.ClaimOn(node.Name); node.Ready || claim.Phase != v1alpha1.Preparing {
+			return fault.Behind(claim.Wait(node.Name))
+		}
 	}
 	return fault
 }
