@@ -91,10 +91,12 @@ func (w *world) stopFault(s *system, v *volume, m *machine, left int) string {
 	return ""
 }
 
-// felled reports whether faults have taken the Node or the machine of every full copy of a volume, and m has none.
+// felled reports whether faults have killed or deleted the Node or the machine of every full copy of a volume, and m has none.
 func felled(v *volume, m *machine) bool {
 	return v.fate != storage.Kept && v.on(m) == nil &&
-		!slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.whole && r.host.live() && r.host.node != nil })
+		!slices.ContainsFunc(v.replicas, func(r *replica) bool {
+			return r.whole && r.host.live() && r.host.node != nil && (r.host.up || r.host.stop.active())
+		})
 }
 
 // judgeComplaints records a breach if replank took a step despite a complaint of one of the
