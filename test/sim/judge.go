@@ -129,7 +129,7 @@ func (w *world) judgeUnavailability(m *machine) {
 	}
 	available, unseen := w.countAvailable(m, rep, decided)
 	if over := size - available - limit; over > 0 && !w.excused(nodeHarmedUnseen, over <= unseen) &&
-		!w.passesForDead(m, decided) && !w.excused(spareTakenBack, w.unusedSpare(m) && (!m.ready() || !p.roll.abortedAt.IsZero())) &&
+		!w.passesForDead(m, decided) && !w.excused(spareTakenBack, w.unusedSpare(m) && (!m.ready() || m.readyAt.After(decided) || !p.roll.abortedAt.IsZero())) &&
 		!w.excused(sizeInDoubt, over <= unseen+p.sizeMargin()) && !w.excused(returnedUnseen, m.uncordonedAt.After(w.watchHorizon(nodeKind, decided))) {
 		w.violate(BudgetsHold, "cordoning %s leaves %d of %d nodes available, and %d may be missing", m, available, size, limit)
 	}

@@ -185,7 +185,13 @@ func (w *world) unblock(r *roll) {
 	leaving := func(m *machine) bool {
 		return !m.live() && m.node != nil && (m.ready() || w.since(m.notReadyAt) < 2*time.Minute)
 	}
-	if w.repair() || w.since(w.storm.until) < 2*time.Minute || slices.ContainsFunc(w.machines, starting) || slices.ContainsFunc(w.machines, leaving) {
+	// Or a node whose copy another roll has just moved.
+	moved := slices.ContainsFunc(w.systems, func(s *system) bool {
+		return w.maintains && slices.ContainsFunc(s.volumes, func(v *volume) bool {
+			return slices.ContainsFunc(v.replicas, func(r *replica) bool { return w.since(r.currentAt) < oldestAnswer })
+		})
+	})
+	if w.repair() || moved || w.since(w.storm.until) < 2*time.Minute || slices.ContainsFunc(w.machines, starting) || slices.ContainsFunc(w.machines, leaving) {
 		return
 	}
 	blocker := r.object.Status.Blockers[0]

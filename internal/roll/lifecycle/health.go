@@ -83,7 +83,8 @@ func (e *Env) storageJoined(node *snapshot.Node, memberships []v1alpha1.StorageS
 		// A missing report says nothing against the successor. The steps that rely on
 		// storage wait for a report themselves.
 		system := e.Cluster.Storage().System(s.Name)
-		if !s.Inherited || system == nil {
+		// A worker is listed in etcd only if it has reused the name of a deleted member.
+		if !s.Inherited || system == nil || system.ControlPlane {
 			continue
 		}
 		member := system.Members[node.Name]

@@ -155,8 +155,9 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 	leaving := func(replica storage.Copy) bool {
 		return replica.Node != m.Name && c.Online(replica) && system.Members[replica.Node].Evacuating
 	}
-	if m.InPlace && slices.ContainsFunc(v.Copies, leaving) {
-		elsewhere = min(elsewhere, max(v.Want-here, 0))
+	if at := slices.IndexFunc(v.Copies, leaving); m.InPlace && at >= 0 && elsewhere >= v.Quorum && max(v.Want-here, 0) < v.Quorum && !m.interrupts(system, v) {
+		return wait.For(reason.OtherDomainOffline, "%s: %s is first being moved off node %s", system.Name, v.Name, v.Copies[at].Node).
+			Advise("If no roll is at work on that node, finish or cancel its evacuation in %s.", system.Name)
 	}
 	switch {
 	case m.InPlace && soleDisk(system, v, m.Name) && !m.interrupts(system, v):
