@@ -86,7 +86,9 @@ func (w *world) acceptLoss(r *roll, f *v1alpha1.Failure) bool {
 	}
 	entry := regexp.MustCompile(`\b[nm]\d+(@\w+)?`).FindString(rest)
 	stranded := slices.ContainsFunc(w.systems, func(s *system) bool { return s.local && len(s.volumes) > 0 })
-	if f.Reason != "SoleCopy" || !offered || !stranded || slices.Contains(r.object.Spec.Overrides.AcceptDataLoss, entry) {
+	// A hold may have moved a volume's only disk to a pool that an abort has to empty.
+	outage := f.Reason == "QuorumAtRisk" && w.maintains && !r.inPlace() && !r.abortedAt.IsZero() && w.rightlyBlocked(r, f.Reason)
+	if (!outage && (f.Reason != "SoleCopy" || !stranded)) || !offered || slices.Contains(r.object.Spec.Overrides.AcceptDataLoss, entry) {
 		return false
 	}
 	w.editRoll(r, "accepts the loss of "+entry+" in", func(o *v1alpha1.NodeRoll) {

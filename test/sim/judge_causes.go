@@ -105,7 +105,11 @@ func (w *world) cannotBeRolled(r *roll, f *v1alpha1.Failure) bool {
 			return rep.Spec.Surplus && w.machine(rep.Spec.Machine).group.zone == ""
 		}) >= 3
 	case "NoRoomForCopies", "VolumeDegraded", "CopyingData":
-		if w.lastCopyDrained() {
+		// A node that cannot be drained keeps the room that its successor would have given.
+		stuck := func(rep *v1alpha1.NodeReplacement) bool {
+			return !rep.Status.Phase.Finished() && rep.Status.Successor != nil && w.isHome(w.machine(rep.Spec.Machine))
+		}
+		if w.lastCopyDrained() || slices.ContainsFunc(r.replacements, stuck) {
 			return true
 		}
 		return (r.withoutSurge() || w.revivedInFlight(r) || slices.ContainsFunc(w.systems, func(s *system) bool { return s.forbidsSurge })) && w.lacksRoomForCopies()

@@ -22,7 +22,7 @@ func (r *Replacement) behindDrainedDisk(shared *Shared, w *wait.Wait) *wait.Wait
 	adrift := func(v *storage.Volume) bool { return safety.Has(v, "", storage.Kept) }
 	for _, system := range r.systems() {
 		for _, node := range shared.Locks.Offline(system.Name) {
-			if claim := shared.Locks.ClaimOn(node); w.Is(reason.VolumeDegraded) && claim.InPlace() && slices.ContainsFunc(system.VolumesOn(r.NodeName()), adrift) {
+			if claim := shared.Locks.ClaimOn(node); w.Is(reason.VolumeDegraded) && node != r.NodeName() && claim.InPlace() && slices.ContainsFunc(system.VolumesOn(r.NodeName()), adrift) {
 				return w.Behind(claim.Wait(node))
 			}
 		}
@@ -57,6 +57,9 @@ func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait
 		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || lacksPods) {
 			return w.Behind(claim.Wait(node))
 		}
+	}
+	if r.phase() == v1alpha1.Preparing {
+		return r.behindDrainedDisk(shared, w)
 	}
 	return w
 }

@@ -112,7 +112,7 @@ func (r *Replacement) settleNode() *wait.Wait {
 	}
 	if until := r.settledAt(); !env.Clock.Passed(until) {
 		return wait.For(reason.Settling, "the node must stay healthy for %s", until.Sub(r.status().InPlace.HealthySince.Time)).
-			Advise("Nothing to do, unless the node does not stay healthy. Then see `kubectl describe node %s`.", r.node.Name).Ending(until)
+			Advise("If the node does not stay healthy, see `kubectl describe node %s`.", r.node.Name).Ending(until)
 	}
 	return nil
 }
@@ -125,7 +125,7 @@ func (r *Replacement) settledAt() time.Time {
 	}
 	// A holder may reboot a node twice, and any node may go down again. Pods that are Ready from the first new
 	// boot then seem to have restarted.
-	if r.rebooted() && (r.env.Roll.IsHold() || r.node.ReadyChanged.After(r.entered())) {
+	if r.rebooted() && (r.env.Roll.IsHold() || r.node.ReadyChanged.Add(staleReadiness).After(r.entered())) {
 		settle = max(settle, staleReadiness)
 	}
 	for _, s := range r.status().Storage {
