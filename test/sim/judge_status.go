@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/roll/state"
 )
 
 // A baseline is the state of a pool when a roll started.
@@ -143,8 +144,8 @@ func (w *world) judgeDrainStart(r *roll, rep *v1alpha1.NodeReplacement, decided 
 	if r.closed(decided) && !rollback && !w.excused(spareTakenBack, w.unusedSpare(m)) {
 		w.violate(BudgetsHold, "the drain of %s began outside the windows", m)
 	}
-	// A machine whose Node has another provider id has no Node to drain. judgeUnclaimed judges its deletion.
-	if !r.inPlace() && m.stop.claims() && !m.mismatched {
+	// A machine that is not matched to its Node has none to drain. judgeUnclaimed judges its deletion.
+	if !r.inPlace() && m.stop.claims() && !m.mismatched && !state.WaitsFor(rep.Status.Wait, "MachineStarting") {
 		w.violate(ExactMachine, "%s began to drain %s, which %s has", r.object.Name, m, m.stop.roll.object.Name)
 	}
 	w.judgeCheckPassed(r, m, decided)

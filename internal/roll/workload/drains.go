@@ -210,6 +210,10 @@ func (d *Drains) RecordScaleUp(dep *snapshot.Deployment, rep *v1alpha1.NodeRepla
 // workloads have not yet been seen to come back.
 func (d *Drains) inFlight() (reps []*v1alpha1.NodeReplacement) {
 	for _, roll := range d.snap.Rolls() {
+		// An abort can end a roll although the API server rejects the last writes to its replacements.
+		if roll.Status.Phase.Finished() {
+			continue
+		}
 		for _, rep := range d.snap.ActiveReplacements(roll) {
 			switch rep.Status.Phase {
 			case v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, v1alpha1.Maintaining, v1alpha1.Held, v1alpha1.Deleting, v1alpha1.Cleaning, v1alpha1.Recovering:
