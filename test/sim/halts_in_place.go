@@ -101,9 +101,16 @@ func (w *world) answerInPlaceHalt(r *roll, f *v1alpha1.Failure) {
 		w.noteFault(machineAdded, w.now)
 		w.abort(r)
 	case w.addNode(r, f), w.addHost(r, f):
+	case f.Reason == "WorkloadRecovering" && w.lastHostTaken(r):
+		w.resume(r)
 	default:
 		w.violate(Finishes, "%s halts with %s, and no fault explains that: %s", r.object.Name, f.Reason, r.describe())
 	}
+}
+
+// lastHostTaken reports whether no node is available, and another roll has stopped one.
+func (w *world) lastHostTaken(r *roll) bool {
+	return !slices.ContainsFunc(w.machines, (*machine).available) && slices.ContainsFunc(w.machines, func(m *machine) bool { return m.stop.active() && m.stop.roll != r })
 }
 
 // skipDeleted skips a node whose step has failed, as its remedy offers, if somebody has deleted its machine.

@@ -104,6 +104,10 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 		}
 	}
 	if w := env.Queue.Await(env.Safety.MayLock(m)); w != nil {
+		// What the node waits for may be a rebuild that its own hold-off from an earlier turn prevents.
+		if e.phase() == v1alpha1.Preparing && !state.HoldsDomain(e.status()) {
+			_ = e.restoreMarked()
+		}
 		return w
 	}
 	systems := env.Safety.ToLock(m)
