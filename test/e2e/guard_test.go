@@ -9,6 +9,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/sandbox/verdict"
 	"github.com/replank/replank/test/harness"
+	"github.com/replank/replank/test/monitoring"
 )
 
 const (
@@ -76,6 +77,7 @@ func (r rig) wantNoBypass(t *testing.T) {
 func TestGuardMakesKubectlDrainsWaitForLonghorn(t *testing.T) {
 	r := newGuardedRig(t, "--storage", "longhorn", "--nodes", "3", "--apps", "1", "--time-scale", "10")
 	wantAllReplaced(t, r.drainUnderGuard(t, "kubectl", 3), 3)
+	monitoring.WantScraped(t, r.GuardScrapes(t), monitoring.GuardPrefix)
 }
 
 func wantAllReplaced(t *testing.T, v verdict.Verdict, machines int) {

@@ -59,9 +59,10 @@ func TestWatchedRollShowsInMetricsWebhookEventsAndReportUntilItIsPruned(t *testi
 	scrapes += first.await(t, `replank_roll_waits{reason="PodsTerminating",roll="workers-1"} 1`, `replank_roll_target_machines{roll="workers-1"} 3`)
 
 	t.Run("every metric of the alerts and the dashboard is scraped", func(t *testing.T) {
-		// The agent's own tests scrape the rest.
+		// The tests of the agent, the guard and the holds' metrics scrape the rest.
 		for _, name := range monitoring.Names(t) {
-			if !strings.HasPrefix(name, monitoring.AgentPrefix) && !monitoring.Has(scrapes, name) {
+			elsewhere := strings.HasPrefix(name, monitoring.AgentPrefix) || strings.HasPrefix(name, monitoring.GuardPrefix) || strings.HasPrefix(name, monitoring.HoldPrefix)
+			if !elsewhere && !monitoring.Has(scrapes, name) {
 				t.Errorf("no scrape has %s", name)
 			}
 		}

@@ -50,8 +50,8 @@ func (s *Sandbox) guardFiles(t testing.TB, extension string) (texts []string) {
 	return texts
 }
 
-// GuardMetric adds up the series that start with some text, over the replicas that answer.
-func (s *Sandbox) GuardMetric(t testing.TB, series string) (sum float64) {
+// GuardScrapes returns the metrics of the replicas that answer.
+func (s *Sandbox) GuardScrapes(t testing.TB) (scrapes string) {
 	t.Helper()
 	for _, url := range s.guardFiles(t, "metrics-url") {
 		response, err := http.Get(url)
@@ -60,11 +60,18 @@ func (s *Sandbox) GuardMetric(t testing.TB, series string) (sum float64) {
 		}
 		body, _ := io.ReadAll(response.Body) // a replica may be killed meanwhile
 		response.Body.Close()
-		for line := range strings.Lines(string(body)) {
-			if fields := strings.Fields(line); strings.HasPrefix(line, series) {
-				value, _ := strconv.ParseFloat(fields[len(fields)-1], 64)
-				sum += value
-			}
+		scrapes += string(body) + "\n"
+	}
+	return scrapes
+}
+
+// GuardMetric adds up the series that start with some text, over the replicas that answer.
+func (s *Sandbox) GuardMetric(t testing.TB, series string) (sum float64) {
+	t.Helper()
+	for line := range strings.Lines(s.GuardScrapes(t)) {
+		if fields := strings.Fields(line); strings.HasPrefix(line, series) {
+			value, _ := strconv.ParseFloat(fields[len(fields)-1], 64)
+			sum += value
 		}
 	}
 	return sum

@@ -13,9 +13,12 @@ import (
 	"github.com/replank/replank/test/prereq"
 )
 
-// AgentPrefix starts the names of the agent's metrics. All others are the
-// operator's.
-const AgentPrefix = "replank_zfs_"
+// These start the names of the metrics that need more than an operator and a roll.
+const (
+	AgentPrefix = "replank_zfs_"
+	GuardPrefix = "replank_guard_"
+	HoldPrefix  = "replank_nodehold_"
+)
 
 func read(t testing.TB, name string) []byte {
 	t.Helper()

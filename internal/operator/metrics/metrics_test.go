@@ -17,6 +17,7 @@ import (
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/provider"
 	"github.com/replank/replank/internal/provider/clouds"
+	"github.com/replank/replank/test/monitoring"
 )
 
 func at(minute int) *metav1.MicroTime {
@@ -121,7 +122,8 @@ func TestAHoldShowsItsNodePhaseAndAge(t *testing.T) {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { gauges(out).hold(hold, at(2).Time) }))
-	scrape(t, registry, `replank_nodehold_phase{name="disk",node="a",phase="Unsafe"} 1`, `replank_nodehold_age_seconds{name="disk",node="a"} 120`)
+	text := scrape(t, registry, `replank_nodehold_phase{name="disk",node="a",phase="Unsafe"} 1`, `replank_nodehold_age_seconds{name="disk",node="a"} 120`)
+	monitoring.WantScraped(t, text, monitoring.HoldPrefix)
 }
 
 func TestEachStayInAStepIsTimedOnce(t *testing.T) {
