@@ -222,11 +222,11 @@ func (b *bed) drain(node, user string) {
 	b.catchUp()
 }
 
-// hold returns the guard's hold of a node, or nil.
-func (b *bed) hold(node string) *v1alpha1.NodeHold {
+// hold returns the guard's hold of node a, or nil.
+func (b *bed) hold() *v1alpha1.NodeHold {
 	b.Helper()
 	hold := &v1alpha1.NodeHold{}
-	if err := b.api.Get(b.Context(), client.ObjectKey{Name: holdName(node)}, hold); err != nil {
+	if err := b.api.Get(b.Context(), client.ObjectKey{Name: holdName("a")}, hold); err != nil {
 		b.must(client.IgnoreNotFound(err))
 		return nil
 	}
@@ -236,7 +236,7 @@ func (b *bed) hold(node string) *v1alpha1.NodeHold {
 // age makes the hold of node a, and its drainer's last try, that much older.
 func (b *bed) age(by time.Duration) {
 	b.Helper()
-	hold := b.hold("a")
+	hold := b.hold()
 	b.must(b.api.Delete(b.Context(), hold))
 	hold.ResourceVersion, hold.CreationTimestamp = "", metav1.NewTime(hold.CreationTimestamp.Add(-by))
 	hold.Annotations[askedAnnotation] = askedAt(hold).Add(-by).Format(time.RFC3339)
@@ -244,14 +244,14 @@ func (b *bed) age(by time.Duration) {
 	b.catchUp()
 }
 
-// work stores the only NodeReplacement of a node, as a roll or a hold would.
-func (b *bed) work(node string, method v1alpha1.Method, phase v1alpha1.ReplacementPhase, waitsFor v1alpha1.Reason) {
+// work stores the only NodeReplacement of node a, as a roll or a hold would.
+func (b *bed) work(method v1alpha1.Method, phase v1alpha1.ReplacementPhase, waitsFor v1alpha1.Reason) {
 	b.Helper()
-	rep := &v1alpha1.NodeReplacement{ObjectMeta: metav1.ObjectMeta{Name: node}}
+	rep := &v1alpha1.NodeReplacement{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
 	b.must(client.IgnoreNotFound(b.api.Delete(b.Context(), rep)))
-	rep.Spec.Node = node
+	rep.Spec.Node = "a"
 	rep.Status = v1alpha1.NodeReplacementStatus{
-		Phase: phase, Method: method, Steps: []v1alpha1.Step{{Phase: phase}}, InPlace: &v1alpha1.InPlaceStatus{NodeUID: b.node(node).UID},
+		Phase: phase, Method: method, Steps: []v1alpha1.Step{{Phase: phase}}, InPlace: &v1alpha1.InPlaceStatus{NodeUID: b.node("a").UID},
 		Wait: &v1alpha1.Wait{Explanation: v1alpha1.Explanation{Reason: waitsFor}},
 	}
 	b.create(rep)
@@ -261,10 +261,10 @@ func (b *bed) work(node string, method v1alpha1.Method, phase v1alpha1.Replaceme
 // grant does what the controllers do once storage lets the drain of node a begin.
 func (b *bed) grant() {
 	b.Helper()
-	hold, method := b.hold("a"), v1alpha1.Stop
+	hold, method := b.hold(), v1alpha1.Stop
 	if hold.Status.Phase = v1alpha1.HoldReady; hold.Spec.Remove {
 		method = v1alpha1.DeleteFirst
 	}
 	b.must(b.api.Update(b.Context(), hold))
-	b.work("a", method, v1alpha1.Held, v1alpha1.ReasonAwaitingRelease)
+	b.work(method, v1alpha1.Held, v1alpha1.ReasonAwaitingRelease)
 }

@@ -159,8 +159,8 @@ func TestWhenAHoldEnds(t *testing.T) {
 			b := newBed(t)
 			b.drain("a", person)
 			c.then(b)
-			if b.pass(); (b.hold("a") == nil) != c.ends {
-				t.Errorf("the hold is %v, want it ended: %t", b.hold("a"), c.ends)
+			if b.pass(); (b.hold() == nil) != c.ends {
+				t.Errorf("the hold is %v, want it ended: %t", b.hold(), c.ends)
 			}
 			if !c.ends && !guarded(b.node("a")) {
 				t.Error("the held node is not guarded any more")
@@ -173,7 +173,7 @@ func TestSomebodyElsesHoldIsNeverEnded(t *testing.T) {
 	b := newBed(t)
 	b.create(&v1alpha1.NodeHold{ObjectMeta: metav1.ObjectMeta{Name: holdName("a")}, Spec: v1alpha1.NodeHoldSpec{Node: "a"}})
 	b.unregister()
-	if b.pass(); b.hold("a") == nil {
+	if b.pass(); b.hold() == nil {
 		t.Error("the hold was ended")
 	}
 }
@@ -184,7 +184,7 @@ func TestBypasses(t *testing.T) {
 	pass, grant := (*bed).pass, (*bed).grant
 	drain := func(user string) func(*bed) { return func(b *bed) { b.drain("a", user) } }
 	work := func(method v1alpha1.Method, phase v1alpha1.ReplacementPhase, waitsFor v1alpha1.Reason) func(*bed) {
-		return func(b *bed) { b.change("a", cordoned); b.work("a", method, phase, waitsFor) }
+		return func(b *bed) { b.change("a", cordoned); b.work(method, phase, waitsFor) }
 	}
 	for name, c := range map[string]struct {
 		steps []func(*bed)

@@ -98,7 +98,7 @@ func TestWhatADrainIsTakenToBeFor(t *testing.T) {
 			if response.Allowed || response.Result.Code != http.StatusTooManyRequests || b.reads > 0 {
 				t.Fatalf("the answer is %+v after %d reads, want 429 from memory", response.AdmissionResponse, b.reads)
 			}
-			if hold := b.hold("a"); hold == nil || hold.Spec.Remove != c.remove || hold.Spec.Drainer == "" {
+			if hold := b.hold(); hold == nil || hold.Spec.Remove != c.remove || hold.Spec.Drainer == "" {
 				t.Errorf("the hold is %+v, want one with a drainer and remove %t", hold, c.remove)
 			}
 			if strings.Contains(response.Result.Message, "kubectl annotate --overwrite node a replank.dev/drain=reboot") != c.advice {
@@ -111,12 +111,12 @@ func TestWhatADrainIsTakenToBeFor(t *testing.T) {
 func TestAnEvictionCannotOvertakeItsCordon(t *testing.T) {
 	b := newBed(t)
 	b.change("a", cordoned)
-	if b.evict("a", person).Allowed || b.hold("a") == nil {
+	if b.evict("a", person).Allowed || b.hold() == nil {
 		t.Error("the eviction passed before the watch showed the cordon")
 	}
 	// The leader's watch may show the hold before the cordon.
-	b.leader.memory.apply(nil, b.hold("a"))
-	if b.must(b.leader.pass(t.Context())); b.hold("a") == nil {
+	b.leader.memory.apply(nil, b.hold())
+	if b.must(b.leader.pass(t.Context())); b.hold() == nil {
 		t.Error("the new hold was ended")
 	}
 }
@@ -138,15 +138,15 @@ func TestEvictionsPassOnlyWhileTheHoldIsSafe(t *testing.T) {
 			t.Errorf("%s, want allowed to be %t for node a, and false for b", when, allowed)
 		}
 	}
-	b.work("a", v1alpha1.DeleteFirst, v1alpha1.Copying, "CopyingData")
+	b.work(v1alpha1.DeleteFirst, v1alpha1.Copying, "CopyingData")
 	want(false, "while data is copied")
 	b.grant()
 	want(true, "once the hold is safe")
-	b.work("a", v1alpha1.DeleteFirst, v1alpha1.Held, "StorageWorsened")
+	b.work(v1alpha1.DeleteFirst, v1alpha1.Held, "StorageWorsened")
 	want(false, "after storage has worsened")
 
 	b.grant()
-	hold := b.hold("a")
+	hold := b.hold()
 	hold.Finalizers = []string{v1alpha1.HoldFinalizer}
 	b.must(errors.Join(b.api.Update(t.Context(), hold), b.api.Delete(t.Context(), hold)))
 	b.catchUp()
@@ -161,7 +161,7 @@ func TestAHoldDoesNotCoverALaterNodeOfTheSameName(t *testing.T) {
 	b.addNode("a", time.Now())
 	b.change("a", annotated(v1alpha1.GuardedAnnotation, ""))
 	b.drain("a", person)
-	if b.pass(); b.hold("a") != nil {
+	if b.pass(); b.hold() != nil {
 		t.Error("the earlier node's hold was kept")
 	}
 }
@@ -169,7 +169,7 @@ func TestAHoldDoesNotCoverALaterNodeOfTheSameName(t *testing.T) {
 func TestTheRefusalGivesStoragesReason(t *testing.T) {
 	b := newBed(t)
 	b.drain("a", kured)
-	hold := b.hold("a")
+	hold := b.hold()
 	hold.Status.Wait = &v1alpha1.Wait{Explanation: v1alpha1.Explanation{Message: "zone b is offline", Remedy: "Bring node b back."}}
 	b.must(b.api.Update(t.Context(), hold))
 	b.catchUp()
@@ -186,11 +186,11 @@ func TestAHoldForARebootLetsNoRemovalPass(t *testing.T) {
 	if !b.evict("a", kured).Allowed || b.evict("a", person).Allowed {
 		t.Error("want kured's eviction allowed, and a person's refused")
 	}
-	if b.hold("a") != nil {
+	if b.hold() != nil {
 		t.Fatal("the hold for a reboot was kept")
 	}
-	b.work("a", v1alpha1.Stop, v1alpha1.Done, "")
-	if b.drain("a", person); !b.hold("a").Spec.Remove {
+	b.work(v1alpha1.Stop, v1alpha1.Done, "")
+	if b.drain("a", person); !b.hold().Spec.Remove {
 		t.Error("the next hold is not for a removal")
 	}
 }
@@ -214,9 +214,9 @@ func TestDrainsOfANodeThatOurOwnWorkHas(t *testing.T) {
 			if b.change("a", cordoned); c.taint != "" {
 				b.change("a", tainted(c.taint))
 			}
-			b.work("a", c.method, c.phase, v1alpha1.ReasonAwaitingRelease)
-			if allowed := b.evict("a", person).Allowed; allowed != c.allowed || (b.hold("a") == nil) != c.allowed {
-				t.Errorf("allowed is %t with the hold %v, want %t", allowed, b.hold("a"), c.allowed)
+			b.work(c.method, c.phase, v1alpha1.ReasonAwaitingRelease)
+			if allowed := b.evict("a", person).Allowed; allowed != c.allowed || (b.hold() == nil) != c.allowed {
+				t.Errorf("allowed is %t with the hold %v, want %t", allowed, b.hold(), c.allowed)
 			}
 		})
 	}
