@@ -17,11 +17,7 @@ func BenchmarkCephZoneAtATime(b *testing.B) {
 	prereq.Program(b, "ceph-osd", cluster.InstallHint)
 	roll := func(name string, flags ...string) (took time.Duration) {
 		once(b, name, func(b *testing.B) {
-			s := up(b, "--storage", "ceph", "--nodes", "9", "--time-scale", "10")
-			// Without some data to copy, this would time little but the monitors' elections.
-			fill := exec.CommandContext(b.Context(), "rados", "-p", "data", "bench", "300", "write", "-b", "16384", "--max-objects", "10000", "--no-cleanup")
-			fill.Env = s.Env
-			harness.MustRun(b, fill)
+			s := upWithCeph(b)
 			took = timeRoll(b, s, 9, replank(b, s, flags...))
 		})
 		return took
@@ -29,6 +25,19 @@ func BenchmarkCephZoneAtATime(b *testing.B) {
 	if zoned, serial := roll("zoned", "--max-surge", "100%"), roll("serial", "--max-parallel", "1"); zoned > 0 && serial > 0 {
 		targets(b, target{"zoned/serial", zoned.Seconds() / serial.Seconds(), 0.5})
 	}
+}
+
+// upWithCeph starts nine nodes. Without some data to copy, a roll would time little but the monitors' elections.
+func upWithCeph(b *testing.B) *harness.Sandbox {
+	s := up(b, "--storage", "ceph", "--nodes", "9", "--time-scale", "10")
+	runIn(b, s, "rados", "-p", "data", "bench", "300", "write", "-b", "16384", "--max-objects", "10000", "--no-cleanup")
+	return s
+}
+
+func runIn(b *testing.B, s *harness.Sandbox, program string, args ...string) string {
+	cmd := exec.CommandContext(b.Context(), program, args...)
+	cmd.Env = s.Env
+	return harness.MustRun(b, cmd).Stdout
 }
 
 // BenchmarkCephReboot reboots nine nodes under real Ceph, once a zone at a time and once one by one.

@@ -164,6 +164,11 @@ type InPlaceStatus struct {
 	// +optional
 	Pods map[string]string `json:"pods,omitempty"`
 
+	// KeptPods names, as NAMESPACE/NAME, the pods of storage that another tool's drain may not evict yet.
+	// +kubebuilder:validation:MaxItems=1000
+	// +optional
+	KeptPods []string `json:"keptPods,omitempty"`
+
 	// Retries counts how often a person has had the action run again.
 	// +optional
 	Retries NonNegativeInt32 `json:"retries,omitempty"`
@@ -175,6 +180,10 @@ type InPlaceStatus struct {
 	// HealthySince is the time since which the node, its pods and its storage daemons have been back.
 	// +optional
 	HealthySince *metav1.MicroTime `json:"healthySince,omitempty"`
+
+	// NewBootID is the node's boot ID when it was back, if that is not BootID.
+	// +optional
+	NewBootID string `json:"newBootID,omitempty"`
 
 	// Version is the kubelet's version when the node was back.
 	// +optional

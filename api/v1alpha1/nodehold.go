@@ -64,8 +64,8 @@ type NodeHoldSpec struct {
 	// +optional
 	Remove bool `json:"remove,omitempty"`
 
-	// Drainer names another tool that drains the node. replank then neither cordons nor evicts, and the
-	// hold is Ready once storage lets that drain begin. The guard opens such holds.
+	// Drainer names another tool that drains the node. replank then cordons nothing and evicts no
+	// workload, and the hold is Ready once storage lets that drain go on. The guard opens such holds.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Drainer string `json:"drainer,omitempty"`

@@ -273,6 +273,9 @@ type StorageStatus struct {
 	// Left is the amount of data still to be copied, in the storage system's own unit.
 	// +optional
 	Left NonNegativeInt64 `json:"left,omitempty"`
+	// Copying is set while data is copied off the node, if the storage system tells how much.
+	// +optional
+	Copying *CopyProgress `json:"copying,omitempty"`
 	// Offline is set while the replacement may have taken replicas offline.
 	// +optional
 	Offline *Offline `json:"offline,omitempty"`
@@ -283,6 +286,14 @@ type StorageStatus struct {
 	// Answer is what the storage system reported just before the machine was deleted or stopped.
 	// +optional
 	Answer string `json:"answer,omitempty"`
+}
+
+// CopyProgress is how far the copying of a node's data has come. Its sizes are the storage system's estimates.
+type CopyProgress struct {
+	Since metav1.MicroTime `json:"since"`
+	// Bytes is what was left at Since.
+	Bytes     NonNegativeInt64 `json:"bytes"`
+	BytesLeft NonNegativeInt64 `json:"bytesLeft"`
 }
 
 // Offline is a lock on a failure domain. While it is held, no replica in another failure domain of the

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -142,6 +143,8 @@ func (a *app) loadDump(ctx context.Context, r *request, roll func() *v1alpha1.No
 	if err != nil {
 		return nil, err
 	}
+	// The dump and the snapshot are both held here, and by default the heap would grow to twice their size.
+	defer debug.SetGCPercent(debug.SetGCPercent(40))
 	d, err := dump.Read(r.from, a.In, scheme)
 	if err != nil {
 		return nil, err

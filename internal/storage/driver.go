@@ -66,6 +66,8 @@ type Node struct {
 	// Reused means that the machine is gone, and that a new machine has the same node name.
 	Reused bool
 
+	// Heir tells Evacuate which new node is in service in this one's place, if any is.
+	Heir string
 	// Stopping asks Evacuate to prepare another node to run an Unplaceable replica. It is set only while
 	// this node holds the lock on its failure domain.
 	Stopping bool

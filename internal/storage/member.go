@@ -41,6 +41,9 @@ type Member struct {
 	// WorkLeft measures what Evacuate still has to move off the node, in any unit. It must change while
 	// copying makes progress, and must be 0 only when everything has moved.
 	WorkLeft int64
+	// BytesLeft estimates the data that an evacuation would still have to copy, whether or not one has begun. It
+	// is only shown to people.
+	BytesLeft int64
 	// Evacuating means that the system has been asked for everything that the evacuation needs so far, so
 	// that Evacuate need not be called now.
 	Evacuating bool

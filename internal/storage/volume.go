@@ -23,7 +23,9 @@ type Volume struct {
 	// Local means that only pods on the node that holds the volume can use it. They stop with that node, so
 	// the volume has no bearing on a stop in place.
 	Local bool
-
+	// Votes means that the copies are the members' votes in the system's quorum, and hold no data. They are Kept,
+	// but do not move: a vote ends when its member is forgotten, and the volume then wants one fewer.
+	Votes bool
 	// Unused means that no pod uses the volume now, so that nothing notices if it stops serving for a while.
 	Unused bool
 

@@ -92,6 +92,11 @@ func TestGuardKeepsKarpenterFromConsolidatingPortworx(t *testing.T) {
 	}
 }
 
+func TestGuardMakesKarpenterDriftWaitForPortworxsKVDB(t *testing.T) {
+	r := newGuardedRig(t, append(karpenterFlags(t), "--storage", "portworx-local", "--time-scale", "60")...)
+	r.wantDriftToPass(t, r.driftKarpenter(t))
+}
+
 func TestGuardHoldsKarpenterDriftAtThePoolsLimit(t *testing.T) {
 	r := newGuardedRig(t, karpenterFlags(t)...)
 	r.Kubectl(t, "patch", "nodepool", "workers", "--type=merge", "-p", `{"spec": {"limits": {"cpu": "48"}}}`)

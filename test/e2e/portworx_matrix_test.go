@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/test/harness"
 )
 
@@ -74,4 +76,35 @@ func TestPortworxKVDBMemberThatDroppedOffTheListCountsAsMissing(t *testing.T) {
 
 func TestDeadPortworxNodeIsRebuiltOnItsSuccessor(t *testing.T) {
 	replaceDeadStorageNode(t, "portworx-local")
+}
+
+func TestPortworxNodeWithAKVDBMemberIsHeldForItsRemovalAndGivenBack(t *testing.T) {
+	r := newRig(t, "--storage", "portworx-local", "--nodes", "6", "--time-scale", "60")
+	members := func() []string {
+		return strings.Fields(r.Kubectl(t, "-n", "portworx", "get", "pods", "-l", "kvdb=true", "-o", "jsonpath={.items[*].spec.nodeName}"))
+	}
+	node := members()[0]
+	r.start(t, "hold", node, "--remove", "--yes", "--settle", "0").MustExit(t, 0)
+	if now := members(); len(now) != 3 || slices.Contains(now, node) {
+		t.Errorf("while %s is held, the KVDB runs on %q", node, now)
+	}
+	r.start(t, "can-remove", node).MustExit(t, 0)
+	r.start(t, "release", node).MustExit(t, 0)
+	r.MustVerify(t)
+}
+
+func TestGuardMakesKubectlDrainsWaitForPortworxsKVDB(t *testing.T) {
+	r := newGuardedRig(t, "--storage", "portworx-local", "--nodes", "3", "--apps", "1", "--time-scale", "60")
+	wantAllReplaced(t, r.drainUnderGuard(t, "kubectl", 3), 3)
+}
+
+func TestPortworxPoolWithLocalDrivesShrinks(t *testing.T) {
+	r := newRig(t, "--storage", "portworx-local", "--nodes", "6", "--time-scale", "60")
+	harness.MustRun(t, r.Command(t, "replank", "install", "--crds"))
+	r.start(t, "operator")
+	r.declarePool(t, "workers", "size: 3", fastPolicy)
+	r.awaitPool(t, "workers", v1alpha1.ConditionReady, "Updated")
+	if deleted := r.MustVerify(t, "--resized").Facts.Deleted; len(deleted) != 3 {
+		t.Errorf("%v were deleted, want three machines", deleted)
+	}
 }

@@ -99,8 +99,8 @@ spec:
                 type: array
               drainer:
                 description: |-
-                  Drainer names another tool that drains the node. replank then neither cordons nor evicts, and the
-                  hold is Ready once storage lets that drain begin. The guard opens such holds.
+                  Drainer names another tool that drains the node. replank then cordons nothing and evicts no
+                  workload, and the hold is Ready once storage lets that drain go on. The guard opens such holds.
                 maxLength: 512
                 type: string
               node:

@@ -297,6 +297,17 @@ spec:
                       KeepCordon means that the node had replank's cordon already, as the nodes of a pool that a migration
                       keeps do.
                     type: boolean
+                  keptPods:
+                    description: KeptPods names, as NAMESPACE/NAME, the pods of storage
+                      that another tool's drain may not evict yet.
+                    items:
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  newBootID:
+                    description: NewBootID is the node's boot ID when it was back,
+                      if that is not BootID.
+                    type: string
                   nodeUID:
                     description: NodeUID tells the Node from a later one of the same
                       name.
@@ -522,6 +533,32 @@ spec:
                       description: Answer is what the storage system reported just
                         before the machine was deleted or stopped.
                       type: string
+                    copying:
+                      description: Copying is set while data is copied off the node,
+                        if the storage system tells how much.
+                      properties:
+                        bytes:
+                          description: Bytes is what was left at Since.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        bytesLeft:
+                          description: NonNegativeInt64 is the same for an int64.
+                            The maximum is the largest integer that a float64 holds
+                            exactly.
+                          format: int64
+                          maximum: 9007199254740991
+                          minimum: 0
+                          type: integer
+                        since:
+                          format: date-time
+                          type: string
+                      required:
+                      - bytes
+                      - bytesLeft
+                      - since
+                      type: object
                     inherited:
                       description: Inherited means that the new node must join this
                         storage cluster too.

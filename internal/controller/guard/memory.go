@@ -182,6 +182,18 @@ func (m *memory) cleared(node *corev1.Node, removal bool) bool {
 	return false
 }
 
+// keeps reports whether a hold that has cleared a node still keeps one of its pods from the drainer.
+func (m *memory) keeps(node, pod string) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, rep := range m.work[node] {
+		if status := rep.Status.InPlace; status != nil && slices.Contains(status.KeptPods, pod) {
+			return true
+		}
+	}
+	return false
+}
+
 // letGo reports whether a node that is gone had storage's word for that. It may have got it since the last pass.
 func (m *memory) letGo(node *corev1.Node) bool {
 	m.mu.RLock()

@@ -51,7 +51,7 @@ func (w *webhook) Handle(ctx context.Context, request admission.Request) admissi
 	}
 	drainer, hold := request.UserInfo.Username, w.memory.holdOf(node.Name)
 	removal := w.holds.opts.forRemoval(node, drainer)
-	cleared := w.memory.cleared(node, removal)
+	cleared := w.memory.cleared(node, removal) && !w.memory.keeps(node.Name, request.Namespace+"/"+request.Name)
 	// The command or the holder for whom we have stopped a node may drain it again, and would wait for itself.
 	if hold == nil && !surelyRemoved(node, drainer) && w.memory.cleared(node, false) {
 		cleared = true

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/kube/marks"
@@ -226,5 +227,20 @@ func TestTheLongestNodeNamesGetHoldsOfTheirOwn(t *testing.T) {
 	one, other := holdName(strings.Repeat("n", 252)+"1"), holdName(strings.Repeat("n", 252)+"2")
 	if faults := validation.IsDNS1123Subdomain(one); one == other || len(faults) > 0 {
 		t.Errorf("the names are %s and %s: %v", one, other, faults)
+	}
+}
+
+func TestStoragesKeptPodsAreRefusedWhileTheWorkloadsPass(t *testing.T) {
+	b := newBed(t)
+	b.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "daemon"}, Spec: corev1.PodSpec{NodeName: "a"}})
+	b.drain("a", person)
+	b.grant()
+	rep := &v1alpha1.NodeReplacement{}
+	b.must(b.api.Get(t.Context(), client.ObjectKey{Name: "a"}, rep))
+	rep.Status.InPlace.KeptPods = []string{"default/daemon"}
+	b.must(b.api.Update(t.Context(), rep))
+	b.catchUp()
+	if workload, daemon := b.evict("a", person), b.evict("daemon", person); !workload.Allowed || daemon.Allowed {
+		t.Errorf("allowed is %t for the workload and %t for the kept pod, want true and false", workload.Allowed, daemon.Allowed)
 	}
 }

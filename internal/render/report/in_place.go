@@ -45,6 +45,8 @@ type Stop struct {
 	// BootID is the boot in which the node was drained. NewBoot means that the roll expected another, and saw it.
 	BootID  string `json:"bootID,omitempty"`
 	NewBoot bool   `json:"newBoot"`
+	// NewBootID is the boot in which the node came back, if that was another.
+	NewBootID string `json:"newBootID,omitempty"`
 	// Version is the kubelet's, once the node was back.
 	Version string `json:"version,omitempty"`
 	// Result is how the pod or the command last ended. A reboot may cut its own pod off.
@@ -83,7 +85,7 @@ func stopOf(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll) *Stop {
 	proved := slices.ContainsFunc(steps, func(s v1alpha1.Step) bool { return s.Phase == v1alpha1.Recovering })
 	stop := &Stop{
 		At: steps[at].At.UTC(), Storage: answersOf(r), BootID: status.BootID, NewBoot: proved && roll.Spec.InPlace.ExpectsReboot(),
-		Version: status.Version, Retries: int(status.Retries),
+		NewBootID: status.NewBootID, Version: status.Version, Retries: int(status.Retries),
 	}
 	if status.Action != nil {
 		stop.Result = status.Action.Outcome

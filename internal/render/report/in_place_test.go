@@ -17,7 +17,7 @@ func stopped(n int, spec v1alpha1.InPlace, step v1alpha1.ReplacementPhase) rollc
 	for i, r := range v.Replacements {
 		r.Spec.Machine, r.Status = r.Spec.Node, v1alpha1.NodeReplacementStatus{
 			Method: v1alpha1.Stop, Storage: []v1alpha1.StorageStatus{{Name: "longhorn", Answer: "every volume keeps serving"}},
-			InPlace: &v1alpha1.InPlaceStatus{BootID: fmt.Sprint("boot-", i), Version: "1.34.1"},
+			InPlace: &v1alpha1.InPlaceStatus{BootID: fmt.Sprint("boot-", i), NewBootID: fmt.Sprint("next-", i), Version: "1.34.1"},
 		}
 		for at, phase := range []v1alpha1.ReplacementPhase{v1alpha1.Preparing, v1alpha1.Draining, v1alpha1.Detaching, v1alpha1.Verifying, step, v1alpha1.Recovering, v1alpha1.Done} {
 			enter(r, phase, i*round+at*at*10)
@@ -42,7 +42,7 @@ func TestAnInPlaceRollShowsBootsVersionsAndOutages(t *testing.T) {
 	v.Roll.Spec.Overrides.AcceptOutage = []string{"old-1@c0de"}
 	text := allForms(t, v)
 	wantAll(t, text, "Maintenance of nodes in pool workers by image upgrade:1", "3 of 3 maintained", "1.33.5 → 1.34.1", "Storage, before each stop",
-		"<code>boot-2</code>", "A new boot ID", "Override: acceptOutage", `"outageAccepted":true`, `"outcome":"Maintained"`, `"step":"Maintaining","machines":3`)
+		"<code>boot-2</code>", "A new boot ID", "<code>next-2</code>", "Override: acceptOutage", `"outageAccepted":true`, `"outcome":"Maintained"`, `"step":"Maintaining","machines":3`)
 	for _, wrong := range []string{"s3cr3t", "deletion", "replaced", "New node"} {
 		if strings.Contains(text, wrong) {
 			t.Errorf("the report says %q", wrong)

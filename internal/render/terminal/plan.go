@@ -118,6 +118,7 @@ func (p *planPage) pool(pool forecast.Pool, migration *forecast.Migration, stora
 		p.field("Why", first.Why)
 	}
 	p.field("Storage", storage)
+	p.field("Data", bytesToMove(pool.Targets))
 	if migration == nil && p.shrink == nil {
 		p.field("Limits", fmt.Sprintf("surge %d, unavailable %d", pool.MaxSurge, pool.MaxUnavailable))
 	}

@@ -70,7 +70,9 @@ func (p *Pool) countReplacement(row snapshot.Row, g *group) {
 	case status.Phase.Finished():
 		return
 	case status.Phase == v1alpha1.Pending:
-		p.Pending = append(p.Pending, rep)
+		if p.Pending = append(p.Pending, rep); !row.Node.Available() {
+			p.Ailing = append(p.Ailing, rep)
+		}
 	default:
 		p.Active = append(p.Active, rep)
 	}

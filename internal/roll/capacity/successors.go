@@ -76,13 +76,12 @@ func (p *Pool) boundToZone(rep *v1alpha1.NodeReplacement) bool {
 
 // AwaitMachine explains the wait for a new machine. where may be empty.
 func (p *Pool) AwaitMachine(where string) *wait.Wait {
-	const raiseSurge = "One follows once a machine has left. If none can, raise --max-surge."
 	switch surge := p.surge(); {
 	case p.AnyRequested():
 	case surge > 0 && surge+p.Limits.step > p.Limits.MaxSurge:
-		return wait.For(reason.SurgeUsedUp, "another machine is needed, and the pool already has %d above its size, with a limit of %d", surge, p.Limits.MaxSurge).Advise(raiseSurge)
+		return p.awaitSurge("another machine is needed, and the pool already has %d above its size, with a limit of %d", surge, p.Limits.MaxSurge)
 	case p.model.zoneSurgeUsedUp(p, where):
-		return wait.For(reason.SurgeUsedUp, "another machine is needed in %s, which already has its share of the surge of %d", where, p.Limits.MaxSurge).Advise(raiseSurge)
+		return p.awaitSurge("another machine is needed in %s, which already has its share of the surge of %d", where, p.Limits.MaxSurge)
 	}
 	w := wait.For(reason.AwaitingMachine, "waiting for the cloud to make a machine")
 	if where != "" {
@@ -96,6 +95,24 @@ func (p *Pool) AwaitMachine(where string) *wait.Wait {
 	retried := wait.Latest(p.roll.Next.ActiveSince.Time, p.Status.ResizedAt).Add(min(time.Minute, p.roll.StepTimeout/2))
 	if p.cloud.OutOfQuota && p.AnyRequested() && p.deps.Clock.Passed(retried) {
 		w.Reason, w.Remedy, w.Fatal = reason.NoCapacity, remedyForQuota, true
+	}
+	return w
+}
+
+// awaitSurge explains that the surge is used up. That does not time out while the machine that uses it has a deadline
+// of its own, or waits for a hold or an in-place roll. The halt would hide the cause, and keep that deadline from passing.
+func (p *Pool) awaitSurge(format string, args ...any) *wait.Wait {
+	w := wait.For(reason.SurgeUsedUp, format, args...).Advise("One follows once a machine has left. If none can, raise --max-surge.")
+	for _, rep := range p.Active {
+		switch theirs := rep.Status.Wait; {
+		case theirs == nil:
+		case state.IsRemoval(rep) && !wait.Queued(theirs.Reason):
+			return w.Behind(wait.For(reason.OnHold, "spare %s is still being removed", state.DisplayName(rep)).Advise("%s", w.Remedy))
+		case state.WaitsFor(theirs, reason.SuccessorMissing, reason.SuccessorJoining, reason.SuccessorUnhealthy):
+			return w.Behind(wait.For(reason.OnHold, "the successor of %s is not in service", state.DisplayName(rep)).Advise("%s", w.Remedy))
+		case state.WaitsFor(theirs, reason.AwaitingTurn, reason.OtherDomainOffline) && len(p.deps.Locks.Stopped()) > 0:
+			return w.Behind(&wait.Wait{Explanation: theirs.Explanation})
+		}
 	}
 	return w
 }

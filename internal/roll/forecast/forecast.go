@@ -95,7 +95,9 @@ func describe(s *snapshot.Snapshot, roll *v1alpha1.NodeRoll, name string, pool *
 		target := Target{Node: nodeName(t), Machine: t.Machine.ID, Zone: t.Machine.Zone, Version: t.Machine.Version, Why: t.Why}
 		target.Pods = workload.Count(s, target.Node)
 		for _, system := range s.Storage().Systems {
-			target.Copies += len(system.VolumesOn(target.Node))
+			if target.Copies += len(system.VolumesOn(target.Node)); !roll.Spec.KeepsDisks() {
+				target.Bytes += system.Members[target.Node].BytesLeft
+			}
 		}
 		p.Targets = append(p.Targets, target)
 	}

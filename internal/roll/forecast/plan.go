@@ -74,6 +74,8 @@ type Target struct {
 	// Pods counts the pods to be evicted, and Copies the copies of data on it.
 	Pods   int `json:"pods"`
 	Copies int `json:"copies"`
+	// Bytes estimates the data that would be copied off it.
+	Bytes int64 `json:"bytes"`
 }
 
 // Idle reports whether the roll would have nothing to do.

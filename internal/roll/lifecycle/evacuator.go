@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/action"
 	"github.com/replank/replank/internal/roll/dataloss"
@@ -193,11 +195,28 @@ func (e evacuator) evacuate(system *snapshot.System) error {
 	if at := e.membership(system.Name); e.status().Storage[at].Left != member.WorkLeft {
 		status := e.note()
 		status.Storage[at].Left, status.ProgressAt = member.WorkLeft, e.env.Clock.Stamp()
+		status.Storage[at].Copying = copyProgress(status.Storage[at].Copying, member, *status.ProgressAt)
 	}
 	if member.Evacuating || member.Refusal != nil {
 		return nil
 	}
-	return e.callStorage(system, action.Evacuate, "the machine's disks go with it")
+	call := action.StorageCall{System: system.Name, Verb: action.Evacuate, Node: e.storageNode()}
+	if successor := e.status().Successor; successor != nil {
+		call.Node.Heir = successor.Node
+	}
+	return e.callStorageAs(string(call.Verb), call, "the machine's disks go with it")
+}
+
+// copyProgress starts anew if the data has grown beyond what it was, since no rate could be told from that.
+func copyProgress(last *v1alpha1.CopyProgress, member storage.Member, now metav1.MicroTime) *v1alpha1.CopyProgress {
+	switch left := member.BytesLeft; {
+	case left <= 0 || member.WorkLeft == 0:
+		return nil
+	case last == nil || left > last.Bytes:
+		return &v1alpha1.CopyProgress{Since: now, Bytes: left, BytesLeft: left}
+	default:
+		return &v1alpha1.CopyProgress{Since: last.Since, Bytes: last.Bytes, BytesLeft: left}
+	}
 }
 
 // queueForRoom keeps two nodes that share a volume from being evacuated at once, unless both have

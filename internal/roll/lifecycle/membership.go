@@ -77,7 +77,12 @@ func (r *Replacement) lastStorageCall(system string) snapshot.Attempt {
 
 // redundancyRestored waits until every volume has all its copies online, in each system where
 // the node held a failure domain or its successor is to be a member.
-func (r *Replacement) redundancyRestored() *wait.Wait {
+func (r *Replacement) redundancyRestored() *wait.Wait { return r.whole("") }
+
+// notMissed is like redundancyRestored, for a node that is still there and will get no successor.
+func (r *Replacement) notMissed() *wait.Wait { return r.whole(r.NodeName()) }
+
+func (r *Replacement) whole(leaving string) *wait.Wait {
 	for _, s := range r.status().Storage {
 		if s.Offline == nil && !s.Inherited {
 			continue
@@ -86,7 +91,7 @@ func (r *Replacement) redundancyRestored() *wait.Wait {
 			return w
 		}
 		if system := r.env.Cluster.Storage().System(s.Name); system != nil {
-			if w := r.env.Safety.Whole(system); w != nil {
+			if w := r.env.Safety.Whole(system, leaving); w != nil {
 				return w
 			}
 		}
@@ -121,7 +126,7 @@ func (r *Replacement) releaseUnusedDomains() {
 // releaseIfRebuilt gives up the lock in a system that has full redundancy and no copy left on the
 // node. The remaining steps take nothing offline, so the next domain need not wait for them.
 func (r *Replacement) releaseIfRebuilt(system *snapshot.System) {
-	if at := r.membership(system.Name); r.status().Storage[at].Offline != nil && len(system.VolumesOn(r.NodeName())) == 0 && r.env.Safety.Whole(system) == nil {
+	if at := r.membership(system.Name); r.status().Storage[at].Offline != nil && len(system.VolumesOn(r.NodeName())) == 0 && r.env.Safety.Whole(system, "") == nil {
 		r.edit().Storage[at].Offline = nil
 	}
 }
@@ -129,8 +134,10 @@ func (r *Replacement) releaseIfRebuilt(system *snapshot.System) {
 // keptDisksMoved waits until the disks that outlive the machine are reported on other nodes.
 // Until then, a report of full redundancy may be one from before the drain took effect.
 func (r *Replacement) keptDisksMoved() *wait.Wait {
+	// The votes of a pool that is deleted as a whole would all go offline at once.
+	endsWithNode := func(v *storage.Volume) bool { return v.Votes && r.env.PoolDrain == nil }
 	for _, system := range r.systems() {
-		if kept := safety.VolumesWith(system, r.NodeName(), storage.Kept); len(kept) > 0 && !r.Dead() {
+		if kept := slices.DeleteFunc(safety.VolumesWith(system, r.NodeName(), storage.Kept), endsWithNode); len(kept) > 0 && !r.Dead() {
 			return wait.For(reason.DiskMoving, "%s still has %s on the node", system.Name, kept[0].Name).
 				Advise("If this lasts, check that another node in this zone can take the disk.")
 		}

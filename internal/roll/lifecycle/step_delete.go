@@ -65,7 +65,7 @@ func (r *Replacement) unmatchedNewNode() bool {
 // that, since its disks detach only once it is gone.
 func deleteOnceDisksMoved(r *Replacement, shared *Shared) *wait.Wait {
 	if !r.Dead() {
-		if w := wait.First(r.keptDisksMoved(), r.redundancyRestored()); w != nil {
+		if w := wait.First(r.keptDisksMoved(), r.notMissed()); w != nil {
 			return w
 		}
 	}

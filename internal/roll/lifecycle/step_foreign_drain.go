@@ -73,6 +73,11 @@ func rebuildForDrainer(r *Replacement, shared *Shared) *wait.Wait {
 	if w := e.storageAnswers(r.entered()); w != nil {
 		return w
 	}
+	if len(r.status().InPlace.KeptPods) > 0 {
+		if w := r.replaceDaemon(shared); w != nil {
+			return w
+		}
+	}
 	var rebuilding *wait.Wait
 	for _, system := range r.rebuildsFirst() {
 		if pods := slices.DeleteFunc(d.remaining(snapshot.EvictLast), func(pod *snapshot.Pod) bool { return !system.Owns(pod) }); len(pods) > 0 {
@@ -99,6 +104,7 @@ func rebuildForDrainer(r *Replacement, shared *Shared) *wait.Wait {
 func (r *Replacement) handToDrainer(shared *Shared) {
 	e := r.evacuator(shared)
 	r.recordBoot()
+	r.recordKeptPods(shared)
 	if r.keepsDisks() {
 		e.recordStopAnswers()
 	} else {

@@ -24,7 +24,7 @@ func startHold(r *Replacement, shared *Shared) *wait.Wait {
 // count for no other roll.
 func startRemovalHold(r *Replacement, shared *Shared) *wait.Wait {
 	if !r.Dead() {
-		if w := wait.First(r.keptDisksMoved(), r.redundancyRestored()); w != nil {
+		if w := wait.First(r.keptDisksMoved(), r.notMissed()); w != nil {
 			return w
 		}
 	}
@@ -53,6 +53,10 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 		r.enter(v1alpha1.Copying)
 		return nil
 	}
+	if r.recordKeptPods(shared); r.daemonMayStop(shared) {
+		r.enter(v1alpha1.Detaching)
+		return nil
+	}
 	old, w := r.status().Wait, r.stillSafe(shared)
 	switch {
 	case w.Is(reason.ReadingStorage) && old != nil && !r.env.Clock.Passed(wait.Latest(r.env.Since, &r.status().Steps[len(r.status().Steps)-1].At).Add(safety.MaxAge)):
@@ -64,6 +68,10 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 			return worsened.Advise("%s", cmp.Or(w.Remedy, wait.DefaultRemedy(w.Reason)))
 		}
 		return worsened.Advise("If the work has not begun, wait for this to clear, or run `replank release %s`. If it has, bring the node back soon. %s", r.NodeName(), w.Remedy)
+	}
+	if kept := r.status().InPlace.KeptPods; len(kept) > 0 {
+		return wait.For(reason.AwaitingRelease, "storage lets %s evict the workloads, and keeps pod %s until they have left", r.env.Roll.Spec.InPlace.Hold.Drainer, kept[0]).
+			Advise("Nothing to do: the node's place in storage's quorum then passes to another node.")
 	}
 	if r.env.Roll.DrainedByOther() {
 		return wait.For(reason.AwaitingRelease, "storage lets %s drain the node", r.env.Roll.Spec.InPlace.Hold.Drainer).Advise("Nothing to do: the hold ends when the node is back or gone.")
@@ -98,7 +106,7 @@ func (r *Replacement) stillSafe(shared *Shared) *wait.Wait {
 	// A node that was handed over as a dead one may have come back since, and its disks have to serve elsewhere.
 	w := r.keptDisksMoved()
 	for _, system := range r.systems() {
-		w = wait.First(w, r.env.Safety.Whole(system))
+		w = wait.First(w, r.env.Safety.Whole(system, r.NodeName()))
 	}
 	return w
 }

@@ -93,7 +93,7 @@ func (r *Replacement) followCommand() *wait.Wait {
 			return nil
 		}
 		return wait.For(reason.AwaitingCommand, "waiting for `replank maintain` to run its command").
-			Advise("If that has ended, run it again with the same --exec. A command is never read from the cluster.")
+			Advise("If that has ended, run it again with the same --exec. A command is never read from the cluster. If it still runs, set its machine's clock right.")
 	case act.AskedAt == nil:
 		r.edit().InPlace.Action.AskedAt = env.Clock.Stamp()
 	case env.Clock.Passed(wait.Latest(env.Since, act.AskedAt).Add(commandSilence)):

@@ -201,7 +201,7 @@ func (r *Replacement) evictDisplaced(shared *Shared, system *snapshot.System, po
 	}
 	locked := wait.Latest(r.entered(), &r.status().Storage[at].Offline.Since)
 	budget, overlap := env.Rules.Budget(pod)
-	if w := wait.First(env.StorageKnown(locked), safety.Alarms(system, env.Roll.Spec.Policy.IgnoreHealthChecks), env.Safety.Whole(system), overlap); w != nil {
+	if w := wait.First(env.StorageKnown(locked), safety.Alarms(system, env.Roll.Spec.Policy.IgnoreHealthChecks), env.Safety.Whole(system, ""), overlap); w != nil {
 		return w
 	}
 	ev := workload.Eviction{Pod: pod, Budget: budget, Since: r.entered(), Left: 1, Urgent: true}

@@ -53,6 +53,9 @@ func awaitReturn(r *Replacement, shared *Shared) *wait.Wait {
 	if r.node != nil {
 		r.edit().InPlace.Version = r.node.Kubelet
 	}
+	if r.rebooted() {
+		r.edit().InPlace.NewBootID = r.node.BootID
+	}
 	r.Finish(v1alpha1.Done)
 	return nil
 }

@@ -25,7 +25,7 @@ func (p *pool) markNodes(finished bool) (w *wait.Wait) {
 			// Only the cordon on a pool that a migration keeps outlasts the roll.
 			want &= marks.Cordon
 		}
-		if claim := p.shared.Locks.ClaimOn(node.Name); claim.InPlace() && !claim.Roll.DrainedByOther() {
+		if claim := p.shared.Locks.InPlaceClaimOn(node.Name); claim.InPlace() && !claim.Roll.DrainedByOther() {
 			// That roll sets all the marks while it has the node, and leaves the shield to us as it gives it back.
 			if state.Undoable(claim.Phase) || state.HandedOver(claim.Phase) {
 				continue

@@ -81,25 +81,11 @@ func (p *pool) clearFailure() {
 
 // close records what the pool waits for, or the failure that this has become.
 func (p *pool) close(w *wait.Wait) {
-	status, w := p.Status, p.behindStoppedNode(w)
+	status := p.Status
 	status.Wait = p.roll.Record(w, status.Wait)
 	if w != nil && status.Failure == nil && !p.roll.Held() {
 		status.Failure = p.roll.FailIfOverdue("pool "+status.Name, w, status.Wait.Since.Time, p.roll.StepTimeout)
 	}
-}
-
-// behindStoppedNode keeps a wait for surge from timing out while the machine that uses it up waits for a hold
-// or an in-place roll.
-func (p *pool) behindStoppedNode(w *wait.Wait) *wait.Wait {
-	if !w.Is(reason.SurgeUsedUp) || len(p.shared.Locks.Stopped()) == 0 {
-		return w
-	}
-	for _, rep := range p.Active {
-		if state.WaitsFor(rep.Status.Wait, reason.AwaitingTurn, reason.OtherDomainOffline) {
-			return w.Behind(&wait.Wait{Explanation: rep.Status.Wait.Explanation})
-		}
-	}
-	return w
 }
 
 // count derives the pool's account, before any of its replacements is advanced.
@@ -144,8 +130,8 @@ func (p *pool) advanceUnadmitted() {
 // noneMayReturn waits while a target that has not begun is NotReady, and does not count as dead yet. If
 // it turns out dead it has to go first, and may need the very slot that another would take.
 func (p *pool) noneMayReturn() *wait.Wait {
-	for _, rep := range p.Pending {
-		if node := p.Row(rep.Spec.Machine).Node; node != nil && !node.Ready && !p.takenByOther(node) {
+	for _, rep := range p.Ailing {
+		if node := p.Row(rep.Spec.Machine).Node; node != nil && !node.Ready && !p.takenByOther(node) && slices.Contains(p.Pending, rep) {
 			if w := p.env.Queue.Await(p.env.Safety.Settled(p.candidate(rep))); w != nil {
 				return w
 			}

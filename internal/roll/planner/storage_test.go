@@ -117,7 +117,7 @@ func (w *world) describeVolume(name string, args []datadriven.CmdArg) {
 	var adrift, guarded bool
 	attributes{
 		"stranded": &stranded, "moved": &moved, "rebuilt": &rebuilt, "kept": &kept, "unhealthy": &unhealthy, "adrift": &adrift,
-		"local": &v.Local, "unused": &v.Unused, "guarded": &guarded, "used": &v.Used, "class": &v.Class,
+		"local": &v.Local, "votes": &v.Votes, "unused": &v.Unused, "guarded": &guarded, "used": &v.Used, "class": &v.Class,
 		"claimed": func() { v.PVC.Namespace, v.PVC.Name = namespace, name },
 		"want":    &v.Want, "size": &v.Size, "quorum": &v.Quorum, "one-per-domain": &v.OnePerDomain, "stuck": &v.Stuck,
 	}.set(w.t, args)

@@ -94,7 +94,7 @@ func (c *checker) enoughNodesStay(system *snapshot.System, targets []Target) *wa
 	}
 	for _, t := range targets {
 		for _, v := range safety.VolumesWith(system, t.Name(), storage.Kept) {
-			if zone, known := zoneOf[t.Name()]; known && room.HostsIn(zone, v.Copies, zoneOf) > staying[zone] {
+			if zone, known := zoneOf[t.Name()]; known && !v.Votes && room.HostsIn(zone, v.Copies, zoneOf) > staying[zone] {
 				return wait.For(reason.NoRoomForCopies, "%s: %s would be left in %s, too few for the disks of %s there", system.Name, phrase.Count(staying[zone], "node"), t.Machine.Zone, v.Name).
 					Advise("Keep more machines, or first add a node in that zone.")
 			}

@@ -69,27 +69,37 @@ func (l *Locks) ClaimPending(roll *v1alpha1.NodeRoll, pool string, reps []*v1alp
 // TakeClaim records a claim on a node, unless an in-place roll has one. Such a roll begins only on a node
 // that nobody has claimed, so it came first, and the other waits for it.
 func (l *Locks) TakeClaim(node string, claim Claim) {
-	if old := l.claims[node]; node != "" && (!old.InPlace() || old.Roll.UID == claim.Roll.UID) {
-		l.claims[node] = claim
+	if old, taken := l.inPlace[node]; node == "" || (taken && old.Roll.UID != claim.Roll.UID) {
+		return
+	}
+	if l.claims[node] = claim; claim.InPlace() {
+		l.inPlace[node] = claim
 	}
 }
 
 // ClaimOn returns the claim on a node. Its Roll is nil if there is none.
 func (l *Locks) ClaimOn(node string) Claim { return l.claims[node] }
 
+// InPlaceClaimOn is like ClaimOn, for the claims of holds and in-place rolls alone.
+func (l *Locks) InPlaceClaimOn(node string) Claim { return l.inPlace[node] }
+
 // ClaimOn is Locks.ClaimOn, for the locks that the Checker counts.
 func (c *Checker) ClaimOn(node string) Claim { return c.locks.ClaimOn(node) }
 
-// ClaimedByOther returns the claim on a node, and whether it keeps a roll from working on that node.
+// ClaimedByOther returns the claim that keeps a roll from working on a node, if there is one.
 func (l *Locks) ClaimedByOther(node string, roll *v1alpha1.NodeRoll) (Claim, bool) {
-	claim := l.claims[node]
-	return claim, claim.Roll != nil && claim.Roll.UID != roll.UID && (claim.InPlace() || roll.Spec.InPlace != nil)
+	rivals := l.inPlace
+	if roll.Spec.InPlace != nil {
+		rivals = l.claims
+	}
+	claim, claimed := rivals[node]
+	return claim, claimed && claim.Roll.UID != roll.UID
 }
 
 // Stopped returns, in order, the nodes that an action or a holder may have powered off, and those that are
 // drained for a stop in place or are returning from one.
 func (l *Locks) Stopped() (nodes []string) {
-	for node, claim := range l.claims {
+	for node, claim := range l.inPlace {
 		if state.HandedOver(claim.Phase) || (claim.Roll.Spec.KeepsDisks() && claim.Phase != v1alpha1.Preparing) {
 			nodes = append(nodes, node)
 		}

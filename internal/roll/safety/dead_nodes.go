@@ -88,7 +88,7 @@ func (c *Checker) outage(where string, nodes iter.Seq[*snapshot.Node]) *wait.Wai
 	all, notReady := 0, 0
 	for node := range nodes {
 		booting := !node.Ready && !node.Unreachable && node.ReadyChanged.Sub(node.Created) < registrationTime
-		if !booting && !c.locks.deleting[node.Name] && !state.HandedOver(c.locks.claims[node.Name].Phase) {
+		if !booting && !c.locks.deleting[node.Name] && !state.HandedOver(c.locks.inPlace[node.Name].Phase) {
 			all++
 			if !node.Ready {
 				notReady++

@@ -76,7 +76,7 @@ func (c *Checker) stopsCopies(system *snapshot.System, m Candidate) bool {
 // not explain, or has stopped serving.
 func (c *Checker) othersServe(system *snapshot.System, m Candidate) *wait.Wait {
 	if len(c.locks.offline[system.Name]) == 0 && system.Members[m.Name].Ready {
-		return c.Whole(system)
+		return c.Whole(system, "")
 	}
 	downElsewhere := func(replica storage.Copy) bool {
 		if replica.Node == "" || replica.Node == m.Name || c.locks.holds(system.Name, replica.Node) || c.Online(replica) {

@@ -20,8 +20,9 @@ type Locks struct {
 	deleting map[string]bool
 	// offline holds, by system and then by node, the locks on failure domains.
 	offline map[string]map[string]domainLock
-	// claims holds, by node, the roll that is at work on it.
-	claims map[string]Claim
+	// claims holds, by node, the roll that is at work on it. inPlace repeats those of holds and in-place rolls,
+	// which are few, and are looked for at every node of a pool.
+	claims, inPlace map[string]Claim
 }
 
 type domainLock struct {
@@ -31,7 +32,7 @@ type domainLock struct {
 
 // StoredLocks reads the locks of every unfinished roll.
 func StoredLocks(snap *snapshot.Snapshot) *Locks {
-	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, claims: map[string]Claim{}}
+	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, claims: map[string]Claim{}, inPlace: map[string]Claim{}}
 	for _, roll := range snap.Rolls() {
 		if roll.Status.Phase.Finished() {
 			continue

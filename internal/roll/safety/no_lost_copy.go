@@ -95,13 +95,11 @@ func (c *Checker) noneAboutToStop(system *snapshot.System, v *storage.Volume, m 
 	}
 	online, kept := c.Copies(v, m.Name)
 	for _, replica := range v.Copies {
-		claim := c.locks.ClaimOn(replica.Node)
-		if replica.Fate == storage.Kept || !c.Online(replica) || !c.locks.holds(system.Name, replica.Node) || !claim.InPlace() {
+		if replica.Fate == storage.Kept || !c.Online(replica) || !c.locks.holds(system.Name, replica.Node) || !c.locks.ClaimOn(replica.Node).InPlace() {
 			continue
 		}
 		if online--; online+kept < v.Want {
-			return wait.For(reason.OtherDomainOffline, "%s: %s also has a copy on node %s, which goes first", system.Name, v.Name, replica.Node).
-				Advise("%s", claim.remedy(replica.Node))
+			return c.goesFirst(system, v, replica.Node)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/wait"
@@ -57,10 +58,13 @@ func (c *Checker) ToLock(m Candidate) []*snapshot.System {
 	return slices.DeleteFunc(c.Systems(m), func(system *snapshot.System) bool { return !slices.ContainsFunc(system.VolumesOn(m.Name), stops) })
 }
 
-// Whole says whether every volume of the system has all its copies online, except those that scan leaves out.
-func (c *Checker) Whole(system *snapshot.System) *wait.Wait {
-	if short := c.Short(system); len(short) > 0 {
-		return c.ExplainShortage(system, short[0], "")
+// Whole says whether every volume of the system has all its copies online, except those that scan leaves out. The
+// vote of the node that is leaving for good, if one is named, is not missed.
+func (c *Checker) Whole(system *snapshot.System, leaving string) *wait.Wait {
+	for _, v := range c.Short(system) {
+		if online, _ := c.Copies(v, leaving); !v.Votes || leaving == "" || !Has(v, leaving, storage.Kept) || online < max(v.Want-1, v.Quorum) {
+			return c.ExplainShortage(system, v, "")
+		}
 	}
 	return nil
 }
@@ -81,7 +85,7 @@ func (c *Checker) domainFree(system *snapshot.System, m Candidate) *wait.Wait {
 		return w
 	}
 	if len(c.locks.offline[system.Name]) == 0 {
-		if w := c.Whole(system); w != nil {
+		if w := c.Whole(system, ""); w != nil {
 			return w
 		}
 	}
@@ -140,9 +144,8 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 		switch {
 		case replica.Node == m.Name:
 			here++
-		case c.locks.holds(system.Name, replica.Node):
-			return wait.For(reason.OtherDomainOffline, "%s: %s also has a copy on node %s, which goes first", system.Name, v.Name, replica.Node).
-				Advise("%s", c.locks.ClaimOn(replica.Node).remedy(replica.Node))
+		case c.locks.holds(system.Name, replica.Node), c.aboutToBeRemoved(replica.Node):
+			return c.goesFirst(system, v, replica.Node)
 		case c.Online(replica):
 			elsewhere++
 		}
@@ -172,6 +175,19 @@ func (c *Checker) toleratesStop(system *snapshot.System, v *storage.Volume, m Ca
 		return ExplainOutage(system, v, m.Name)
 	}
 	return nil
+}
+
+// aboutToBeRemoved reports whether another tool has been told that it may remove a node, and has not yet. That cannot
+// be taken back once the node is drained, so the other copies that the answer counted on have to stay online.
+func (c *Checker) aboutToBeRemoved(node string) bool {
+	claim := c.locks.ClaimOn(node)
+	return claim.Phase == v1alpha1.Held && claim.Roll.DrainedByOther() && !claim.Roll.Spec.KeepsDisks() && c.snap.Node(node) != nil
+}
+
+// goesFirst explains that a volume's copy on another node goes offline first.
+func (c *Checker) goesFirst(system *snapshot.System, v *storage.Volume, node string) *wait.Wait {
+	return wait.For(reason.OtherDomainOffline, "%s: %s also has a copy on node %s, which goes first", system.Name, v.Name, node).
+		Advise("%s", c.locks.ClaimOn(node).remedy(node))
 }
 
 // ExplainNoQuorum explains a volume that stops serving with only so many copies left.

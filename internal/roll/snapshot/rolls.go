@@ -10,12 +10,13 @@ import (
 
 func (s *Snapshot) putRoll(roll *v1alpha1.NodeRoll) {
 	if old := s.rolls[roll.Name]; old == nil || !older(roll.ResourceVersion, old.ResourceVersion) {
-		s.rolls[roll.Name] = roll
+		s.rolls[roll.Name], s.sortedRolls = roll, nil
 	}
 }
 
 func (s *Snapshot) deleteRoll(roll *v1alpha1.NodeRoll) {
 	if old := s.rolls[roll.Name]; old != nil && old.UID == roll.UID {
+		s.sortedRolls = nil
 		delete(s.rolls, roll.Name)
 		delete(s.nodePools, roll.UID)
 		clear(s.machineTables)
@@ -25,11 +26,14 @@ func (s *Snapshot) deleteRoll(roll *v1alpha1.NodeRoll) {
 // Roll returns the roll of that name, or nil.
 func (s *Snapshot) Roll(name string) *v1alpha1.NodeRoll { return s.rolls[name] }
 
-// Rolls returns all rolls, oldest first.
+// Rolls returns all rolls, oldest first. The caller must not modify the slice.
 func (s *Snapshot) Rolls() []*v1alpha1.NodeRoll {
-	return slices.SortedFunc(maps.Values(s.rolls), func(a, b *v1alpha1.NodeRoll) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
+	if s.sortedRolls == nil {
+		s.sortedRolls = slices.SortedFunc(maps.Values(s.rolls), func(a, b *v1alpha1.NodeRoll) int {
+			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	return s.sortedRolls
 }
 
 func compareReplacements(a, b *v1alpha1.NodeReplacement) int {

@@ -65,7 +65,9 @@ type Snapshot struct {
 	attachments            index[string, string, string]
 
 	rolls map[string]*v1alpha1.NodeRoll
-	// replacements and atWork are keyed by the roll's UID.
+	// sortedRolls caches the result of Rolls.
+	sortedRolls []*v1alpha1.NodeRoll
+	// replacements and active are keyed by the roll's UID.
 	replacements, active sortedIndex[types.UID, *v1alpha1.NodeReplacement]
 
 	pools    map[string]*Pool

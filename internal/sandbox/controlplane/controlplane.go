@@ -157,7 +157,9 @@ func (c *ControlPlane) start(ctx context.Context) (err error) {
 	}
 	for name, flags := range map[string][]string{
 		"kube-controller-manager": controllerManagerFlags(c.config.RealKubelets),
-		"kube-scheduler":          clientFlags(),
+		// The scheduler can retry a pod before its own cache shows that the pod's claim is bound. It then hears of no
+		// further change, and by default leaves the pod for five minutes.
+		"kube-scheduler": append(clientFlags(), "--pod-max-in-unschedulable-pods-duration=30s"),
 	} {
 		p, err := startProcess(c.config.Bin, name, flags...)
 		if err != nil {

@@ -47,6 +47,7 @@ func (j *Judge) Verdict(ctx context.Context, terms verdict.Terms) (verdict.Verdi
 		if err != nil {
 			return verdict.Verdict{}, fmt.Errorf("ask the storage model for its findings: %w", err)
 		}
+		v.Facts.Copies = findings.Copies
 		leftovers := tally{1, findings.Residue}
 		if len(held) > 0 {
 			// Storage's settings and its missing copies belong to the hold, until that is released.

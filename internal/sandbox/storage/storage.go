@@ -66,6 +66,7 @@ type Findings struct {
 	Checks []verdict.Check
 	// Residue has one sentence for each thing that a roll left behind.
 	Residue []string
+	Copies  verdict.Copies
 }
 
 // An Executor answers `pods/exec`, which the sandbox's kubelets do not implement otherwise.

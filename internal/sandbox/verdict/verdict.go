@@ -49,8 +49,17 @@ type Facts struct {
 	PodsEvicted     int `json:"podsEvicted"`
 	// PodsMovedTwice counts evictions of pods that replaced an evicted pod.
 	PodsMovedTwice int `json:"podsMovedTwice"`
+	// Copies is zero for a storage system that is no model.
+	Copies Copies `json:"copies"`
 	// CloudRequests counts requests by operation, refused ones too.
 	CloudRequests map[string]int `json:"cloudRequests"`
+}
+
+// Copies counts the replicas of storage's volumes.
+type Copies struct {
+	// Made counts each replica that has become complete, the volumes' first ones too.
+	Made   int `json:"made"`
+	Wanted int `json:"wanted"`
 }
 
 // Machine is a machine, and when it was created or deleted.

@@ -53,7 +53,7 @@ func newBed(t *testing.T, disks diskKind) *bed {
 	cephCluster.SetNamespace(namespace)
 	cephCluster.SetName("main")
 	b := &bed{t: t, kube: storagetest.NewCluster(t, cephCluster), ceph: &fakeCeph{
-		hosts: map[string]string{}, osds: map[int]*fakeOSD{}, mons: map[string]bool{}, checks: object{}, answers: map[string]kubeapi.Result{},
+		hosts: map[string]string{}, ids: map[string]int{}, osds: map[int]*fakeOSD{}, mons: map[string]bool{}, checks: object{}, answers: map[string]kubeapi.Result{},
 		pools: []object{{"pool": 1, "pool_name": "data", "size": 3, "min_size": 2, "crush_rule": 0, "pg_num": 4}},
 	}}
 	b.exec = b.ceph.exec

@@ -17,6 +17,8 @@ type crushMap struct {
 	Types   []bucketType `json:"types"`
 	Buckets []bucket     `json:"buckets"`
 	Rules   []rule       `json:"rules"`
+	// WeightSets are what the balancer's mode crush-compat uses in place of the buckets' weights.
+	WeightSets map[string]any `json:"choose_args"`
 }
 
 type bucketType struct {

@@ -27,10 +27,15 @@ func (c *cluster) evacuate(ctx context.Context, node storage.Node) error {
 	if len(osds) == 0 {
 		return nil
 	}
+	var planned swap
 	err := c.updateRecord(ctx, node.Name, func(r record) (record, error) {
 		if err := r.claim(node); err != nil {
 			return r, err
 		}
+		if len(r.OSDs) == 0 {
+			r.Swap = c.planSwap(osds, c.localOSDs(node.Heir))
+		}
+		planned = r.Swap
 		r = r.with(osds)
 		for i, saved := range r.OSDs {
 			r.OSDs[i].Out = saved.Out || slices.ContainsFunc(c.osds, func(o *osd) bool { return o.UUID == saved.UUID && c.mustGoOut(o) })
@@ -38,6 +43,9 @@ func (c *cluster) evacuate(ctx context.Context, node storage.Node) error {
 		return r, c.checkRoom(osds)
 	})
 	if err != nil {
+		return err
+	}
+	if err := c.giveBucket(ctx, planned, planned.Old); err != nil {
 		return err
 	}
 	return each(osds, func(o *osd) error {
@@ -60,6 +68,9 @@ func (c *cluster) restore(ctx context.Context, node storage.Node) error {
 		return nil
 	}
 	if err := c.restoreWeights(ctx, r, c.osdsWhere(r.has)); err != nil {
+		return err
+	}
+	if err := c.giveBucket(ctx, r.Swap, r.Swap.New); err != nil {
 		return err
 	}
 	if err := c.endHoldOff(ctx, node.Name); err != nil {
@@ -126,7 +137,7 @@ func (c *cluster) checkPool(p *poolState, from *osd, leaving sets.Set[*osd]) err
 		switch {
 		case confined && !near(o):
 		case leaving.Has(o) && o.pgs > 0:
-			need += c.stored(o)
+			need += o.stored()
 		case !leaving.Has(o) && o.takesData():
 			room += c.free(o)
 		}
@@ -138,20 +149,12 @@ func (c *cluster) checkPool(p *poolState, from *osd, leaving sets.Set[*osd]) err
 	return nil
 }
 
-// stored returns the bytes on an OSD. Ceph reports none for an OSD that is out, so they are then estimated
-// from its placement groups.
-func (c *cluster) stored(o *osd) (bytes int64) {
+// stored returns the bytes on an OSD. Ceph reports none for an OSD that is out.
+func (o *osd) stored() int64 {
 	if o.In == 1 {
 		return o.used
 	}
-	for _, p := range c.pools {
-		for _, g := range p.pgs {
-			if slices.Contains(g.Acting, o.ID) {
-				bytes += p.copySize
-			}
-		}
-	}
-	return bytes
+	return o.served
 }
 
 func mebibytes(n int64) string { return resource.NewQuantity(n>>20<<20, resource.BinarySI).String() }

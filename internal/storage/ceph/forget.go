@@ -157,10 +157,9 @@ func (c *cluster) deleteOSDObjects(ctx context.Context, o *osd) error {
 
 // removeHosts removes the machine's CRUSH hosts, except any that still holds OSDs.
 func (c *cluster) removeHosts(ctx context.Context, r record) error {
-	buckets, hosts := c.maps.Crush.Buckets, sets.New[string]()
+	hosts := sets.New[string]()
 	for _, saved := range r.OSDs {
-		at := slices.IndexFunc(buckets, func(b bucket) bool { return b.Type == hostType && b.Name == saved.Host })
-		if at >= 0 && len(buckets[at].Items) == 0 {
+		if host := c.host(saved.Host); host != nil && len(host.Items) == 0 {
 			hosts.Insert(saved.Host)
 		}
 	}

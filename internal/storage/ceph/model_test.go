@@ -21,7 +21,9 @@ type object = map[string]any
 type fakeCeph struct {
 	mu sync.Mutex
 	// hosts holds each CRUSH host's zone.
-	hosts  map[string]string
+	hosts map[string]string
+	// ids holds each CRUSH host's bucket id, from when it is first listed.
+	ids    map[string]int
 	osds   map[int]*fakeOSD
 	pools  []object
 	pgs    []*fakePG
@@ -109,6 +111,9 @@ func (f *fakeCeph) answer(words []string) (answer object, code int) {
 	case is("osd crush reweight"):
 		weight, _ := strconv.ParseFloat(words[4], 32)
 		f.osds[numbers(words[3:4])[0]].Weight = int64(float32(weight) * 0x10000)
+	case is("osd crush swap-bucket"):
+		a, b := words[3], words[4]
+		f.ids[a], f.ids[b], f.hosts[a], f.hosts[b] = f.ids[b], f.ids[a], f.hosts[b], f.hosts[a]
 	case is("osd out"), is("osd in"):
 		f.osds[numbers(words[2:])[0]].Out = words[1] == "out"
 	case is("osd set-group noout"), is("osd unset-group noout"):
@@ -155,9 +160,12 @@ func (f *fakeCeph) under(host string) []object {
 func (f *fakeCeph) crush() object {
 	var buckets, zones []object
 	inZone := map[string][]object{}
-	for i, host := range slices.Sorted(maps.Keys(f.hosts)) {
-		buckets = append(buckets, object{"id": -100 - i, "name": host, "type_name": "host", "items": f.under(host)})
-		inZone[f.hosts[host]] = append(inZone[f.hosts[host]], object{"id": -100 - i})
+	for _, host := range slices.Sorted(maps.Keys(f.hosts)) {
+		if f.ids[host] == 0 {
+			f.ids[host] = -100 - len(f.ids)
+		}
+		buckets = append(buckets, object{"id": f.ids[host], "name": host, "type_name": "host", "items": f.under(host)})
+		inZone[f.hosts[host]] = append(inZone[f.hosts[host]], object{"id": f.ids[host]})
 	}
 	for i, zone := range slices.Sorted(maps.Keys(inZone)) {
 		buckets = append(buckets, object{"id": -10 - i, "name": zone, "type_name": "zone", "items": inZone[zone]})

@@ -20,6 +20,8 @@ type osd struct {
 	location map[string]string
 	// total and used are in bytes, and 0 for an OSD that is down.
 	total, used int64
+	// served estimates the bytes of the placement groups that have the OSD in their acting set.
+	served int64
 	// pgs counts the placement groups that have the OSD in their acting or up set.
 	pgs int
 	// live means that Ceph reports the OSD as up and, if Rook runs it, that its pod is Ready.

@@ -21,6 +21,7 @@ func TestRealCephAnswersAsTheDriverExpects(t *testing.T) {
 	cephtest.OnEach(t, func(t *testing.T, release cephtest.Release) {
 		b := newRealBed(t, release)
 		b.healthy()
+		b.swappedAndRestored()
 		b.backfillingAndRestored()
 		b.degraded()
 		b.heldOffAndRestored()
@@ -64,6 +65,45 @@ func (b *realBed) healthy() {
 	b.awaitRefusal("`ceph mon ok-to-stop a b` says no: Error EBUSY", "n3", "n4")
 	b.wantFakeToAgree("osd ok-to-stop 0 3", "osd ok-to-stop 0 1 3", "mon ok-to-stop a", "mon ok-to-stop a b", "mon ok-to-stop x",
 		"osd safe-to-destroy 0 9", "osd purge 0 --yes-i-really-mean-it", "osd purge 9 --yes-i-really-mean-it", "osd crush rm 10-0-0-0", "osd crush rm gone")
+}
+
+// swappedAndRestored makes n3 an empty successor of n0. All that Ceph then wants to move is n0's data, to n3.
+func (b *realBed) swappedAndRestored() {
+	var weight float64
+	b.retry("the weights", func(ctx context.Context) error {
+		usage, err := b.usage(ctx)
+		weight = usage[3].Weight
+		return err
+	})
+	wantMoves := func(what string, target func(acting int) int) {
+		b.retry(what, func(ctx context.Context) error {
+			var dump pgDump
+			errs := []error{b.admin(ctx, "pg dump pgs", &dump)}
+			for _, g := range dump.PGs {
+				want := make([]int, len(g.Acting))
+				for i, id := range g.Acting {
+					want[i] = target(id)
+				}
+				errs = append(errs, differ("where "+g.ID+" is to be", slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(g.Up))))
+			}
+			return errors.Join(errs...)
+		})
+	}
+	b.do("osd crush reweight osd.3 0")
+	b.await("n3 to be empty", func(ctx context.Context, r storage.Report) error {
+		return errors.Join(b.wantClean(ctx, r), differ("its bytes", 0, r.Members["n3"].BytesLeft))
+	})
+	b.do("osd set nobackfill", "osd set norecover", fmt.Sprint("osd crush reweight osd.3 ", weight))
+	b.retry("Evacuate", func(ctx context.Context) error { return b.driver().Evacuate(ctx, succeededBy(0, 3)) })
+	wantMoves("only n0's groups to move", func(id int) int { return map[bool]int{true: 3, false: id}[id == 0] })
+
+	b.retry("Restore", func(ctx context.Context) error { return b.driver().Restore(ctx, machineOf(0)) })
+	b.do("osd crush reweight osd.3 0")
+	wantMoves("nothing to move", func(id int) int { return id })
+	b.do(fmt.Sprint("osd crush reweight osd.3 ", weight), "osd unset nobackfill", "osd unset norecover")
+	b.await("n3 to have its share again", func(ctx context.Context, r storage.Report) error {
+		return errors.Join(b.wantClean(ctx, r), wantAlarms(r), differ("n3 has data", true, r.Members["n3"].BytesLeft > 0))
+	})
 }
 
 // backfillingAndRestored holds an evacuation still with nobackfill, and then undoes it.

@@ -26,6 +26,8 @@ type record struct {
 	Node    string        `json:"node"`
 	Machine string        `json:"machine"`
 	OSDs    []recordedOSD `json:"osds"`
+	// Swap is set if the node's CRUSH host trades places with its successor's.
+	Swap swap `json:"swap,omitzero"`
 	// HoldOff is set instead of OSDs for a node that is stopped in place.
 	HoldOff holdOff `json:"holdOff,omitzero"`
 }

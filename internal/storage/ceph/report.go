@@ -102,6 +102,7 @@ func (c *cluster) member(name string, destroyable destroyCheck, stopping sets.Se
 			m.DeletionRefusal = cmp.Or(m.DeletionRefusal, why, osdName(o.ID)+" can still be given data")
 			m.WorkLeft += int64(1 + o.pgs)
 		}
+		m.BytesLeft += o.served
 	}
 	m.SuccessorWarnings, m.NeedsSurge = c.successorNeeds(local)
 	if len(local) > 0 && c.object.Spec.DisruptionManagement.ManagePodBudgets {

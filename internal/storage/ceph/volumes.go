@@ -38,6 +38,9 @@ func (c *cluster) joinPools() {
 	for _, g := range c.pgs.PGs {
 		if p := byID[g.pool()]; p != nil {
 			p.pgs = append(p.pgs, g)
+			for _, o := range c.osdsByID(g.Acting) {
+				o.served += p.copySize
+			}
 		}
 	}
 	for _, p := range c.pools {

@@ -54,7 +54,7 @@ func (c *cluster) Report(stopping []string) storage.Report {
 func (c *cluster) member(node string) storage.Member {
 	m := storage.Member{
 		Domain: cmp.Or(c.hosts[node].Domain, node), MarkedMachine: c.Log.Nodes[node].Machine,
-		WorkLeft: c.WorkLeft(node), Evacuating: c.Log.Leaving(node) && c.Idle(node), RefusesOnlyRemoval: true,
+		WorkLeft: c.WorkLeft(node), BytesLeft: c.BytesLeft(node), Evacuating: c.Log.Leaving(node) && c.Idle(node), RefusesOnlyRemoval: true,
 	}
 	for _, site := range c.Sites {
 		if site.Node == node {

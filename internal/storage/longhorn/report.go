@@ -107,7 +107,8 @@ func (c *cluster) member(name string, volumes []*volumeState, classes map[string
 		m.Evacuating = m.MarkedMachine != "" && n.evicting()
 	}
 	for _, v := range volumes {
-		m.WorkLeft += v.workLeft(name)
+		left := v.workLeft(name)
+		m.WorkLeft, m.BytesLeft = m.WorkLeft+left, m.BytesLeft+v.Status.ActualSize*left/workPerCopy
 		m.MarkedMachine = cmp.Or(m.MarkedMachine, v.mark.Machines[name])
 		if !m.Ready && v.needsRebuilding(name) {
 			m.Evacuating = false

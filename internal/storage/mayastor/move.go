@@ -179,8 +179,8 @@ func (c *cluster) idle(name string) bool {
 }
 
 // workLeft measures the remaining work of evacuating a node. Each volume counts as up to 100, and each
-// target on the node as 1.
-func (c *cluster) workLeft(name string) (workLeft int64) {
+// target on the node as 1. bytesLeft takes each volume to be full, as it is unless it is thin.
+func (c *cluster) workLeft(name string) (workLeft, bytesLeft int64) {
 	if c.online(name) {
 		workLeft = c.targetsOn(name)
 	}
@@ -197,7 +197,7 @@ func (c *cluster) workLeft(name string) (workLeft int64) {
 		for _, r := range v.State.Replicas {
 			progress = max(progress, min(r.Progress, 99))
 		}
-		workLeft += 100 - progress
+		workLeft, bytesLeft = workLeft+100-progress, bytesLeft+v.Spec.Size*(100-progress)/100
 	}
-	return workLeft
+	return workLeft, bytesLeft
 }

@@ -55,9 +55,9 @@ func (c *cluster) member(name string) storage.Member {
 	m := storage.Member{
 		Domain: cmp.Or(c.hosts[name].Domain, name), Ready: c.online(name), SuccessorMustJoin: c.hasPool[name], NoDisks: !poolOnline,
 		Accepts: c.accepts(name), Free: c.free[name], MarkedMachine: c.log.Nodes[name].Machine,
-		WorkLeft: c.workLeft(name), Evacuating: c.log.Leaving(name) && c.idle(name),
-		RefusesOnlyRemoval: true, NeedsHoldOff: c.needsHoldOff(name),
+		Evacuating: c.log.Leaving(name) && c.idle(name), RefusesOnlyRemoval: true, NeedsHoldOff: c.needsHoldOff(name),
 	}
+	m.WorkLeft, m.BytesLeft = c.workLeft(name)
 	for _, v := range c.volumes {
 		if v.Spec.Snapshots > 0 && v.on(name) {
 			m.Refusal = new(finding.Block(reasonSnapshots,

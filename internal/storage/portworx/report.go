@@ -62,7 +62,8 @@ func (c *cluster) member(n *node) storage.Member {
 		RefusesOnlyRemoval: true, NeedsHoldOff: c.needsHoldOff(n),
 	}
 	if c.drives == localDrives {
-		m.WorkLeft, m.Evacuating = c.WorkLeft(n.Name), c.Log.Leaving(n.Name) && c.Idle(n.Name)
+		m.WorkLeft, m.BytesLeft = c.WorkLeft(n.Name), c.BytesLeft(n.Name)
+		m.Evacuating = c.Log.Leaving(n.Name) && c.Idle(n.Name)
 		m.NeedsStop = c.mustMoveKVDB(n.ID) && n.Status != statusOffline
 		if c.hasStorage.Has(n.ID) {
 			m.DiskKinds = []string{"a storage pool"}
@@ -112,9 +113,9 @@ func (c *cluster) replacementBlocker(n *node) *finding.Finding {
 
 // clusterQuorum reports the cluster's quorum as a volume with a copy for each node that has storage,
 // even if pxctl does not list the node. The copies are Kept, because a vote is only absent until its
-// node returns or is decommissioned.
+// node returns or is decommissioned. On cloud drives it passes to the machine that attaches them.
 func (c *cluster) clusterQuorum() storage.Volume {
-	q, voters := storage.Volume{Name: "the cluster's quorum"}, 0
+	q, voters := storage.Volume{Name: "the cluster's quorum", Votes: c.drives == localDrives}, 0
 	for _, id := range sets.List(c.hasStorage) {
 		if n := c.nodes[id]; n != nil && n.NonQuorumMember {
 			continue

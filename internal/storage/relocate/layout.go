@@ -154,19 +154,33 @@ func (l *Layout) siteOn(v Volume, node string) string {
 	return ""
 }
 
-// WorkLeft measures the remaining work of evacuating a node. Each replica counts as two, and as one once
-// its volume has enough healthy replicas without it.
+// WorkLeft measures the remaining work of evacuating a node, in steps.
 func (l *Layout) WorkLeft(node string) (left int64) {
 	for _, v := range l.Volumes {
-		move, site := l.Log.Moves[v.ID], l.siteOn(v, node)
-		switch {
-		case move.Node == node && v.healthyWithout(move.From) >= move.Want:
-			left++
-		case move.Node == node || site != "":
-			left += 2
+		left += l.stepsLeft(v, node)
+	}
+	return left
+}
+
+// BytesLeft adds up the replicas on a node that have yet to be built elsewhere.
+func (l *Layout) BytesLeft(node string) (left int64) {
+	for _, v := range l.Volumes {
+		if l.stepsLeft(v, node) > 1 {
+			left += v.Size
 		}
 	}
 	return left
+}
+
+// stepsLeft is two for a replica on the node, and one once its volume has enough healthy replicas without it.
+func (l *Layout) stepsLeft(v Volume, node string) int64 {
+	switch move := l.Log.Moves[v.ID]; {
+	case move.Node == node && v.healthyWithout(move.From) >= move.Want:
+		return 1
+	case move.Node == node || l.siteOn(v, node) != "":
+		return 2
+	}
+	return 0
 }
 
 // AtMaxReplicas reports whether a volume's replica on a live node cannot be moved, because the system

@@ -158,5 +158,5 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 			}
 		}
 	}
-	return storage.Findings{Checks: m.Checks(), Residue: append(residue, m.Miscounts("cStor")...)}, nil
+	return storage.Findings{Checks: m.Checks(), Copies: m.Copies(), Residue: append(residue, m.Miscounts("cStor")...)}, nil
 }

@@ -23,6 +23,7 @@ type Ledger struct {
 	oneDomain verdict.Check
 	serving   verdict.Check
 	rebuilds  []rebuild
+	made      int
 }
 
 type volume struct {
@@ -94,6 +95,9 @@ func (l *Ledger) Add(name, id string, on fleet.Machine) {
 	defer l.mu.Unlock()
 	if v := l.volumes[name]; v != nil && !l.destroyed[on.Serial] {
 		l.noteRebuild(name, v, on)
+		if old := v.copies[id]; old == nil || old.missing {
+			l.made++
+		}
 		v.copies[id] = &replica{serial: on.Serial, zone: on.Zone}
 		l.updateRedundancy(v)
 	}
@@ -154,6 +158,17 @@ func (l *Ledger) Checks() []verdict.Check {
 		checks[i].Violations = slices.Clone(checks[i].Violations)
 	}
 	return checks
+}
+
+// Copies counts the copies that have been made, and those that the volumes want.
+func (l *Ledger) Copies() verdict.Copies {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	copies := verdict.Copies{Made: l.made}
+	for _, v := range l.volumes {
+		copies.Wanted += v.want
+	}
+	return copies
 }
 
 // updateRedundancy forgets a volume's missing copies, and marks its offline ones as replaced, once the

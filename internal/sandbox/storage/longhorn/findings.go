@@ -56,7 +56,7 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 		}
 	}
 	slices.Sort(r.found)
-	return storage.Findings{Checks: m.Checks(), Residue: append(r.found, m.Miscounts("Longhorn")...)}, nil
+	return storage.Findings{Checks: m.Checks(), Copies: m.Copies(), Residue: append(r.found, m.Miscounts("Longhorn")...)}, nil
 }
 
 type residue struct {

@@ -169,5 +169,5 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 			}
 		}
 	}
-	return storage.Findings{Checks: append(m.Checks(), checks...), Residue: slices.Concat(residue, m.Miscounts("Mayastor"), bundleResidue)}, err
+	return storage.Findings{Checks: append(m.Checks(), checks...), Copies: m.Copies(), Residue: slices.Concat(residue, m.Miscounts("Mayastor"), bundleResidue)}, err
 }

@@ -104,5 +104,5 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 			residue = append(residue, fmt.Sprintf("Portworx volume %s does not have its replication factor of %d", v.name, v.declared))
 		}
 	}
-	return storage.Findings{Checks: checks, Residue: residue}, err
+	return storage.Findings{Checks: checks, Residue: residue, Copies: m.ledger.Copies()}, err
 }
