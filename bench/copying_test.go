@@ -12,11 +12,12 @@ import (
 // BenchmarkCephBytes replaces nine nodes under real Ceph, and compares the bytes that it copies with those that it holds.
 func BenchmarkCephBytes(b *testing.B) {
 	prereq.Program(b, "ceph-osd", cluster.InstallHint)
-	for name, flags := range map[string][]string{"one": {"--max-parallel", "1"}, "three": {"--max-surge", "3"}, "nine": {"--max-surge", "100%"}} {
-		once(b, name, func(b *testing.B) {
-			s := upWithCeph(b)
+	// IBM's pools grow in all zones at once, so a surge of 1 needs another cloud.
+	for _, c := range []struct{ surge, cloud string }{{"1", "gke"}, {"3", "ibm"}, {"9", "ibm"}} {
+		once(b, "surge-"+c.surge, func(b *testing.B) {
+			s := upWithCeph(b, "--cloud", c.cloud)
 			before, _ := cephBytes(b, s)
-			timeRoll(b, s, 9, replank(b, s, flags...))
+			timeRoll(b, s, 9, replank(b, s, "--max-surge", c.surge))
 			after, held := cephBytes(b, s)
 			targets(b, target{"copied/held", (after - before) / held, 1.2})
 		})

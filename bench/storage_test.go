@@ -28,8 +28,8 @@ func BenchmarkCephZoneAtATime(b *testing.B) {
 }
 
 // upWithCeph starts nine nodes. Without some data to copy, a roll would time little but the monitors' elections.
-func upWithCeph(b *testing.B) *harness.Sandbox {
-	s := up(b, "--storage", "ceph", "--nodes", "9", "--time-scale", "10")
+func upWithCeph(b *testing.B, flags ...string) *harness.Sandbox {
+	s := up(b, append(flags, "--storage", "ceph", "--nodes", "9", "--time-scale", "10")...)
 	runIn(b, s, "rados", "-p", "data", "bench", "300", "write", "-b", "16384", "--max-objects", "10000", "--no-cleanup")
 	return s
 }

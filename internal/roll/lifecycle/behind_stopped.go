@@ -53,7 +53,8 @@ func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait
 			return slices.ContainsFunc(r.env.Cluster.UnreadyPods(snapshot.ParseWorkload(name)), func(pod *snapshot.Pod) bool { return pod.Node == node })
 		}
 		lacksPods := forPods && state.HandedOver(claim.Phase) && (slices.ContainsFunc(theirs.Workloads, pending) || slices.ContainsFunc(r.status().Workloads, stoppedWithIt))
-		// A node of the same failure domain shares no volume with this one, so it explains no missing copy.
+		// Beside a node that stops in place, only those of its own failure domain are stopped. They share no
+		// volume with it, so they explain no missing copy.
 		if node != r.NodeName() && ((forCopies && !r.keepsDisks() && slices.ContainsFunc(theirs.Storage, offline)) || lacksPods) {
 			return w.Behind(claim.Wait(node))
 		}
