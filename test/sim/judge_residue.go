@@ -17,7 +17,7 @@ func (w *world) judgeResult(r *roll, b baseline) {
 		w.judgeShrink(r, p)
 	}
 	w.judgeDeployments()
-	if b.absent {
+	if b.absent && migration {
 		// A new pool must have the old pool's settings.
 		b.image, b.settings = p.image, r.baselineOf(w.pools[0]).settings
 	}

@@ -87,7 +87,9 @@ func (d *decider) runPreflight(roll *state.Roll) (result preflight.Result) {
 func (d *decider) recordStart(roll *state.Roll, result preflight.Result, replacements sets.Set[string]) {
 	next := roll.Next
 	for _, name := range roll.Spec.Pools {
-		if targets := preflight.TargetsIn(name, result.Targets); len(targets) > 0 || roll.Kind != state.Rolling {
+		// A pool whose targets have all gone since they were chosen is still the roll's, which halts over that.
+		chosen := slices.ContainsFunc(d.snap.Replacements(roll.NodeRoll), func(rep *v1alpha1.NodeReplacement) bool { return rep.Spec.Pool == name })
+		if targets := preflight.TargetsIn(name, result.Targets); chosen || roll.Kind != state.Rolling {
 			status := capacity.NewStatus(d.snap, roll, name, replacements)
 			status.OneAtATime = preflight.OneAtATime(d.snap, roll.Kind, targets)
 			next.Pools = append(next.Pools, status)
