@@ -87,6 +87,7 @@ linters:
             - k8s.io
             - charm.land
             - github.com/charmbracelet
+            - github.com/dustin/go-humanize
         client:
           list-mode: strict
           files: ["**/internal/client/**", "!$test"]

@@ -120,10 +120,11 @@ func (r *Replacement) handToDrainer(shared *Shared) {
 func (r *Replacement) stillSafeToDrain(shared *Shared) *wait.Wait {
 	m := r.evacuator(shared).candidate()
 	if r.keepsDisks() {
-		// A stop that has lasted this long is no short one.
-		if r.overdue() {
-			_ = r.restoreMarked()
+		if !r.overdue() {
+			return r.evacuator(shared).stillSafeToStop()
 		}
+		// A stop that has lasted this long is no short one.
+		_ = r.restoreMarked()
 		return r.env.Queue.Await(r.env.Safety.MayStop(m))
 	}
 	for _, system := range r.systems() {

@@ -95,10 +95,7 @@ func (r *Replacement) stillSafe(shared *Shared) *wait.Wait {
 		return d.evict(pods)
 	}
 	if r.keepsDisks() {
-		// A node that was down when it was handed over may have come back since.
-		storage.recordServing()
-		holdingOff := storage.holdOffRebuilds()
-		return wait.First(r.env.Queue.Await(r.env.Safety.MayStop(storage.candidate())), holdingOff)
+		return storage.stillSafeToStop()
 	}
 	if w := r.env.Queue.Await(r.env.Safety.MayRemove(storage.candidate(), time.Time{})); w != nil || r.Dead() || (!r.status().Dead && !state.HoldsDomain(r.status())) {
 		return w
@@ -109,4 +106,11 @@ func (r *Replacement) stillSafe(shared *Shared) *wait.Wait {
 		w = wait.First(w, r.env.Safety.Whole(system, r.NodeName()))
 	}
 	return w
+}
+
+// stillSafeToStop also holds off the rebuilds for a node that was down when it was handed over, and has come back since.
+func (e evacuator) stillSafeToStop() *wait.Wait {
+	e.recordServing()
+	holdingOff := e.holdOffRebuilds()
+	return wait.First(e.env.Queue.Await(e.env.Safety.MayStop(e.candidate())), holdingOff)
 }

@@ -94,7 +94,7 @@ func (b *realBed) swappedAndRestored() {
 		return errors.Join(b.wantClean(ctx, r), differ("its bytes", 0, r.Members["n3"].BytesLeft))
 	})
 	b.do("osd set nobackfill", "osd set norecover", fmt.Sprint("osd crush reweight osd.3 ", weight))
-	b.retry("Evacuate", func(ctx context.Context) error { return b.driver().Evacuate(ctx, succeededBy(0, 3)) })
+	b.retry("Evacuate", func(ctx context.Context) error { return b.driver().Evacuate(ctx, firstSucceededBy(3)) })
 	wantMoves("only n0's groups to move", func(id int) int { return map[bool]int{true: 3, false: id}[id == 0] })
 
 	b.retry("Restore", func(ctx context.Context) error { return b.driver().Restore(ctx, machineOf(0)) })

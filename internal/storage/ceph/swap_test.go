@@ -11,8 +11,8 @@ import (
 	"github.com/replank/replank/internal/storage/kubeapi"
 )
 
-func succeededBy(old, heir int) storage.Node {
-	node := machineOf(old)
+func firstSucceededBy(heir int) storage.Node {
+	node := machineOf(0)
 	node.Heir = fmt.Sprint("n", heir)
 	return node
 }
@@ -34,8 +34,8 @@ func TestSuccessorTakesTheOldHostsBucketOnceAndAnAbortGivesItBack(t *testing.T) 
 		}
 		return result, err
 	}
-	wantError(t, losingReplies.Evacuate(t.Context(), succeededBy(0, 6)), "the reply was lost")
-	b.must(b.driver().Evacuate(t.Context(), succeededBy(0, 6)))
+	wantError(t, losingReplies.Evacuate(t.Context(), firstSucceededBy(6)), "the reply was lost")
+	b.must(b.driver().Evacuate(t.Context(), firstSucceededBy(6)))
 	if b.ceph.ids[heir] != bucket || b.ceph.osds[0].Weight != 0 {
 		t.Fatalf("the buckets are %v and the old weight %d, want %d for %s and 0", b.ceph.ids, b.ceph.osds[0].Weight, bucket, heir)
 	}
@@ -59,7 +59,7 @@ func TestHostsAreNotSwappedWhereThatWouldMoveMoreData(t *testing.T) {
 		},
 	} {
 		b := newBed(t, hostDisk)
-		b.must(b.driver().Evacuate(t.Context(), succeededBy(0, heir(b))))
+		b.must(b.driver().Evacuate(t.Context(), firstSucceededBy(heir(b))))
 		if swaps := b.commands("osd crush swap-bucket"); len(swaps) > 0 || b.ceph.osds[0].Weight != 0 {
 			t.Errorf("for a successor %s, the swaps were %q and the weight is %d", name, swaps, b.ceph.osds[0].Weight)
 		}
