@@ -176,7 +176,7 @@ func (w *world) answerLastingHalt(r *roll, f *v1alpha1.Failure) {
 		w.answerInPlaceHalt(r, f)
 	case w.timedOutOnWrongZones(r, f), w.madeTooEarly(r, f), w.freeTiedPod(r, f):
 		w.resume(r)
-	case w.raiseSurge(r), w.keepLastCopy(r, f), w.keepSurplus(r, f), w.growDestination(r, f), w.addNode(r, f), w.addHost(r, f):
+	case w.raiseSurge(r, f), w.keepLastCopy(r, f), w.keepSurplus(r, f), w.growDestination(r, f), w.addNode(r, f), w.addHost(r, f):
 	case w.cannotBeRolled(r, f) && r.abortedAt.IsZero():
 		w.seen["gave up on "+string(f.Reason)]++
 		if w.maintains {

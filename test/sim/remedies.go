@@ -17,7 +17,7 @@ import (
 
 // raiseSurge raises maxSurge if it is used up by a machine that cannot be removed, because its
 // copies or pods have nowhere to go.
-func (w *world) raiseSurge(r *roll) bool {
+func (w *world) raiseSurge(r *roll, f *v1alpha1.Failure) bool {
 	stuck := w.lacksRoomForCopies() || w.diskUnattached() || !slices.ContainsFunc(w.machines, (*machine).available)
 	for _, rep := range r.replacements {
 		p := w.pool(rep.Spec.Pool)
@@ -31,7 +31,10 @@ func (w *world) raiseSurge(r *roll) bool {
 		// it recovered.
 		crowdedOut := rep.Status.Method == v1alpha1.DeleteFirst && rep.Status.Phase == v1alpha1.Copying && !r.withoutSurge() &&
 			slices.ContainsFunc(w.machines, func(m *machine) bool { return m.up && !m.harmedAt.IsZero() })
-		if (rep.Spec.Surplus || crowdedOut) && r.object.Spec.Shrink == nil && !rep.Status.Phase.Finished() && r.abortedAt.IsZero() && stuck && surge+len(p.zones) > p.maxSurge() {
+		// A spare that the person has skipped uses its part of the surge for good.
+		kept := f.Reason == "SurgeUsedUp" && rep.Spec.Surplus && rep.Status.Phase == v1alpha1.Skipped && w.machine(rep.Spec.Machine).live()
+		blocked := (rep.Spec.Surplus || crowdedOut) && !rep.Status.Phase.Finished() && stuck && surge+len(p.zones) > p.maxSurge()
+		if (blocked || kept) && r.object.Spec.Shrink == nil && r.abortedAt.IsZero() {
 			w.seen["raised surge"]++
 			more := intstr.FromInt(p.maxSurge() + len(p.zones))
 			w.editRoll(r, "raises the surge of", func(o *v1alpha1.NodeRoll) { o.Spec.Policy.MaxSurge = &more })
