@@ -93,7 +93,7 @@ func TestGuardKeepsKarpenterFromConsolidatingPortworx(t *testing.T) {
 }
 
 func TestGuardMakesKarpenterDriftWaitForPortworxsKVDB(t *testing.T) {
-	r := newGuardedRig(t, append(karpenterFlags(t), "--storage", "portworx-local", "--time-scale", "60")...)
+	r := newGuardedRig(t, append(karpenterFlags(t), "--storage", "portworx-local")...)
 	r.wantDriftToPass(t, r.driftKarpenter(t))
 }
 

@@ -76,6 +76,11 @@ func (r *Replacement) reconsider(shared *Shared) *wait.Wait {
 	roll, phase := r.env.Roll, r.phase()
 	claim, taken := shared.Locks.ClaimedByOther(r.NodeName(), roll.NodeRoll)
 	switch {
+	case r.node == nil && r.status().InPlace != nil && len(r.status().InPlace.KeptPods) > 0:
+		// The drainer has gone ahead with a node whose data had moved, and storage has to forget it.
+		r.edit().InPlace.KeptPods = nil
+		r.enter(v1alpha1.Held)
+		return nil
 	case roll.Spec.InPlace != nil && r.node == nil:
 		// Somebody has removed the node, so nothing is left to do for it.
 		r.enter(v1alpha1.Undoing)

@@ -50,6 +50,7 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 		return nil
 	}
 	if r.gotCopyUnlocked(shared) {
+		r.edit().InPlace.KeptPods = nil
 		r.enter(v1alpha1.Copying)
 		return nil
 	}
