@@ -55,11 +55,14 @@ func newTask(pod *corev1.Pod) *Task {
 	return &Task{Starting: pod.Status.Phase == corev1.PodPending}
 }
 
-// killed reports whether a container was ended by SIGTERM or SIGKILL, or was lost in a reboot.
+// killed reports whether a container was ended by SIGTERM or SIGKILL, or was lost in a reboot or a restart of its kubelet.
 func killed(ended *corev1.ContainerStateTerminated) bool {
 	const sigkill, sigterm = 137, 143
 	lost := ended.Reason == "Unknown" || ended.Reason == "ContainerStatusUnknown"
-	return lost || ended.ExitCode == sigterm || (ended.ExitCode == sigkill && ended.Reason != "OOMKilled")
+	// A job can restart the kubelet before the runtime has answered the request that started it. The runtime then
+	// reports a start that failed, although the job ran.
+	cutOff := ended.Reason == "StartError" && strings.Contains(ended.Message, "context canceled")
+	return lost || cutOff || ended.ExitCode == sigterm || (ended.ExitCode == sigkill && ended.Reason != "OOMKilled")
 }
 
 func describeExit(ended *corev1.ContainerStateTerminated) string {
