@@ -1,7 +1,6 @@
 package ceph
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,14 +98,7 @@ func TestRestoreKeepsTheFlagAndLabelOfSomebodyElse(t *testing.T) {
 
 func TestFlagIsRecordedBeforeItIsSet(t *testing.T) {
 	b := newBed(t, hostDisk)
-	driver := b.driver()
-	driver.api.Exec = func(ctx context.Context, cmd kubeapi.Command) (kubeapi.Result, error) {
-		result, err := b.ceph.exec(ctx, cmd)
-		if slices.Contains(cmd.Args, "set-group") {
-			return kubeapi.Result{}, errors.New("the reply was lost")
-		}
-		return result, err
-	}
+	driver := b.driverLosingReplyTo("set-group")
 	wantError(t, driver.HoldOff(t.Context(), inPlace(3)), "the reply was lost")
 	b.holdOff(3)
 	b.restore(3)

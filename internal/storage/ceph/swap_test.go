@@ -1,14 +1,10 @@
 package ceph
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/replank/replank/internal/storage"
-	"github.com/replank/replank/internal/storage/kubeapi"
 )
 
 func firstSucceededBy(heir int) storage.Node {
@@ -26,14 +22,7 @@ func TestSuccessorTakesTheOldHostsBucketOnceAndAnAbortGivesItBack(t *testing.T) 
 	}
 	old, heir := crushName(hostnameOf(0)), crushName(hostnameOf(6))
 	bucket := b.ceph.ids[old]
-	losingReplies := b.driver()
-	losingReplies.api.Exec = func(ctx context.Context, cmd kubeapi.Command) (kubeapi.Result, error) {
-		result, err := b.ceph.exec(ctx, cmd)
-		if slices.Contains(cmd.Args, "swap-bucket") {
-			return kubeapi.Result{}, errors.New("the reply was lost")
-		}
-		return result, err
-	}
+	losingReplies := b.driverLosingReplyTo("swap-bucket")
 	wantError(t, losingReplies.Evacuate(t.Context(), firstSucceededBy(6)), "the reply was lost")
 	b.must(b.driver().Evacuate(t.Context(), firstSucceededBy(6)))
 	if b.ceph.ids[heir] != bucket || b.ceph.osds[0].Weight != 0 {

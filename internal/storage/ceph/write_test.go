@@ -14,6 +14,20 @@ import (
 	"github.com/replank/replank/internal/storage/kubeapi"
 )
 
+// driverLosingReplyTo returns a driver whose commands with the given word
+// take effect in Ceph and then fail.
+func (b *bed) driverLosingReplyTo(word string) *Driver {
+	driver := b.driver()
+	driver.api.Exec = func(ctx context.Context, cmd kubeapi.Command) (kubeapi.Result, error) {
+		result, err := b.ceph.exec(ctx, cmd)
+		if slices.Contains(cmd.Args, word) {
+			return kubeapi.Result{}, errors.New("the reply was lost")
+		}
+		return result, err
+	}
+	return driver
+}
+
 func TestEvacuateChangesNothingWithoutRoom(t *testing.T) {
 	for want, change := range map[string]func(*bed){
 		"would have them in 2": func(b *bed) { b.must(b.evacuate(3)) },
@@ -44,14 +58,7 @@ func TestNodesEvacuatedAtOnceDoNotCountOnEachOther(t *testing.T) {
 
 func TestWeightIsRecordedBeforeItIsChanged(t *testing.T) {
 	b := newBed(t, hostDisk)
-	driver := b.driver()
-	driver.api.Exec = func(ctx context.Context, cmd kubeapi.Command) (kubeapi.Result, error) {
-		result, err := b.ceph.exec(ctx, cmd)
-		if slices.Contains(cmd.Args, "reweight") {
-			return kubeapi.Result{}, errors.New("the reply was lost")
-		}
-		return result, err
-	}
+	driver := b.driverLosingReplyTo("reweight")
 	wantError(t, driver.Evacuate(t.Context(), machineOf(0)), "the reply was lost")
 	b.must(b.evacuate(0))
 	b.must(b.driver().Restore(t.Context(), machineOf(0)))
