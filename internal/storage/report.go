@@ -32,6 +32,12 @@ type Report struct {
 	// serve. Before a stop in place such a pod is evicted if another node can take it. Otherwise it stops
 	// with its node, so that the system answers until then.
 	MovablePods []PodSelector
+	// VoterPods selects those of Pods whose stop makes the system hold an election, during which it cannot
+	// record that another daemon has stopped. They are evicted after the rest.
+	VoterPods []PodSelector
+	// Settling means that the system does not serve yet without a daemon that has stopped. It delays the
+	// eviction of VoterPods for a short while, and has no bearing on safety.
+	Settling bool
 	// Alarms are the system's failing health checks, other than those that Volumes already shows. While
 	// there is one, no node goes offline or is deleted, unless the user ignores the alarm.
 	Alarms []Alarm

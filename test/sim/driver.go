@@ -68,6 +68,10 @@ func (w *world) report(s *system, stopping []string) storage.Report {
 	if report.NoticeTime, report.ControlPlane = s.lag+propagation, s.controlPlane; !s.controlPlane {
 		report.Pods = []storage.PodSelector{{Namespace: s.daemon.namespace}}
 	}
+	// One daemon serves all of a node's copies here, so only some systems with a quorum call it a voter.
+	if s.byZone && slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.fate == storage.Rebuilt }) {
+		report.VoterPods, report.Settling = report.Pods, w.justStopped(s)
+	}
 	for _, m := range s.members {
 		host := w.nodeNamed(m.name)
 		out := storage.Member{
@@ -87,6 +91,13 @@ func (w *world) report(s *system, stopping []string) storage.Report {
 		c.addTo(&report, stopping)
 	}
 	return report
+}
+
+// justStopped reports whether a copy has stopped being served within the last few seconds.
+func (w *world) justStopped(s *system) bool {
+	return slices.ContainsFunc(s.volumes, func(v *volume) bool {
+		return slices.ContainsFunc(v.replicas, func(r *replica) bool { return !r.downAt.IsZero() && w.now.Sub(r.downAt) < 5*time.Second })
+	})
 }
 
 // A driver implements a storage system's writes. Reads reach the planner through pollers.

@@ -28,8 +28,8 @@ func New(longestPause time.Duration) *Poller {
 	return &Poller{longestPause: longestPause, poked: make(chan struct{}, 1), demanded: make(chan struct{}, 1)}
 }
 
-// Poke signals that the answer has probably changed. The next read still waits as long as the last one
-// took, to spare a slow source.
+// Poke signals that the answer has probably changed. To spare a slow source, the next read still waits as long
+// as the quicker of the last two took. One slow read shows only a hiccup, such as an election, and news often follows it.
 func (p *Poller) Poke() { signal(p.poked) }
 
 // Demand requests a new read as soon as possible.
@@ -45,13 +45,15 @@ func signal(c chan struct{}) {
 // Run calls read until ctx ends. read returns the minimum pause, which no Poke or Demand shortens.
 func (p *Poller) Run(ctx context.Context, read func(context.Context) time.Duration) {
 	limiter := rate.NewLimiter(readsPerSecond, burst)
-	pause := firstPause
+	pause, tookBefore := firstPause, p.longestPause
 	for limiter.Wait(ctx) == nil {
 		clearSignal(p.poked)
 		clearSignal(p.demanded)
 		began := time.Now()
 		minPause := read(ctx)
-		rest := max(min(time.Since(began), p.longestPause), minPause)
+		took := min(time.Since(began), p.longestPause)
+		rest := max(min(took, tookBefore), minPause)
+		tookBefore = took
 
 		sleep(ctx, minPause, nil, nil)
 		if sleep(ctx, rest-minPause, p.demanded, nil) || sleep(ctx, pause-rest, p.demanded, p.poked) {

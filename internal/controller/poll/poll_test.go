@@ -88,3 +88,22 @@ func TestEndlessDemandsKeepToTheRate(t *testing.T) {
 		t.Errorf("%d reads in ten seconds, want about %d", len(at), most)
 	}
 }
+
+func TestOneSlowReadDoesNotDelayTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		p, began, takes := New(2*time.Second), time.Now(), []time.Duration{10 * ms, time.Second, time.Second, 0}
+		var at []time.Duration
+		p.Run(ctx, func(context.Context) time.Duration {
+			time.Sleep(takes[len(at)])
+			if at = append(at, time.Since(began)); len(at) == len(takes) {
+				stop()
+			}
+			p.Poke()
+			return 0
+		})
+		if diff := cmp.Diff([]time.Duration{10 * ms, 1020 * ms, 2030 * ms, 3030 * ms}, at); diff != "" {
+			t.Errorf("the reads ended at (-want +got):\n%s", diff)
+		}
+	})
+}

@@ -117,7 +117,7 @@ func (e evacuator) stopDaemons() *wait.Wait {
 		WithFailure(e.callStorageAs("stop", call, "the node is drained, and its copies have to be rebuilt elsewhere"))
 }
 
-// prepareRemoval waits until every system, asked since the node was emptied, can do without the
+// prepareRemoval waits until every system, asked since all but its voters left the node, can do without the
 // machine's disks.
 func (e evacuator) prepareRemoval() *wait.Wait {
 	if w := e.storageAnswers(e.entered()); w != nil {

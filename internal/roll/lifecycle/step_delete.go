@@ -25,9 +25,12 @@ func verifyThen(last func(*Replacement, *Shared) *wait.Wait) func(*Replacement, 
 		if w := wait.First(successor, r.cordonShows(), r.doneStarting()); w != nil {
 			return w
 		}
-		if !d.empty() {
+		if _, voters := d.storagePods(); !d.emptyButForVoters() || (len(voters) > 0 && r.needsSurgeAfterAll(shared)) {
 			r.enter(v1alpha1.Detaching)
 			return nil
+		}
+		if w := r.evictVoters(shared); w != nil {
+			return w
 		}
 		switch w := r.evacuator(shared).prepareRemoval(); {
 		case w.Is(reason.VolumeDegraded) && r.needsSurgeAfterAll(shared):

@@ -53,7 +53,7 @@ func (r *Replacement) missedItsStart() bool {
 }
 
 // detach waits until the workloads' volumes have detached and their pods run elsewhere, while
-// storage still runs on the node. Only then does it evict storage's own pods.
+// storage still runs on the node. Only then does it evict storage's own pods, but for its voters.
 func detach(r *Replacement, shared *Shared) *wait.Wait {
 	successor := r.settleSuccessor()
 	if w := wait.First(successor, r.cordonShows()); w != nil {
@@ -75,13 +75,13 @@ func detach(r *Replacement, shared *Shared) *wait.Wait {
 	if w := storage.stopDaemons(); w != nil {
 		return w
 	}
-	pods := d.remaining(snapshot.EvictLast)
+	pods, voters := d.storagePods()
 	switch {
+	case len(pods)+len(voters) > 0 && r.needsSurgeAfterAll(shared):
+		r.switchToSurge(shared)
+		return nil
 	case len(pods) == 0:
 		r.proceed()
-		return nil
-	case r.needsSurgeAfterAll(shared):
-		r.switchToSurge(shared)
 		return nil
 	}
 	// The drain may have taken long, so storage is asked again.

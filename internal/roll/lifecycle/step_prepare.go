@@ -173,9 +173,12 @@ func verifyStopThen(last func(*Replacement, *Shared) *wait.Wait) func(*Replaceme
 		if w := wait.First(d.awaitWorkloadsMoved(), r.cordonShows()); w != nil {
 			return w
 		}
-		if !d.empty() {
+		if !d.emptyButForVoters() {
 			r.enter(v1alpha1.Detaching)
 			return nil
+		}
+		if w := r.evictVoters(shared); w != nil {
+			return w
 		}
 		if w := storage.prepareStop(r.entered()); w != nil {
 			return w

@@ -46,6 +46,10 @@ func (w *world) describeStorage(name string, args []datadriven.CmdArg) {
 		"movable": func(app string) {
 			s.MovablePods = []storage.PodSelector{{Namespace: namespace, Labels: map[string]string{"app": app}}}
 		},
+		"settling": &s.Settling,
+		"voters": func(role string) {
+			s.VoterPods = []storage.PodSelector{{Namespace: namespace, Labels: map[string]string{"role": role}}}
+		},
 		"alarm":     func(codes string) { s.Alarms = alarms(codes, false) },
 		"transient": func(codes string) { s.Alarms = alarms(codes, true) },
 		"warning": func(message string) {

@@ -98,11 +98,18 @@ func (t *Tracker) NeedsSuccessor(node string) bool {
 }
 
 // NeededForRebuild keeps a node in service while it is the only one on which the copy of
-// a node that is stopping can be rebuilt.
+// a node that is stopping can be rebuilt. Nothing is rebuilt while both only stop in place.
 func (t *Tracker) NeededForRebuild(node string) *wait.Wait {
 	elsewhere := func(host string) bool { return host != node }
+	returns := func(name string) bool {
+		claim := t.locks.InPlaceClaimOn(name)
+		return claim.InPlace() && claim.Roll.Spec.KeepsDisks()
+	}
 	for _, system := range t.snap.Storage().Systems {
 		for _, other := range t.locks.Offline(system.Name) {
+			if returns(node) && returns(other) {
+				continue
+			}
 			if v := t.unbuildableOn(system, other, elsewhere); v != nil && other != node && t.Unbuildable(system, other) == nil {
 				return wait.For(reason.OtherDomainOffline, "%s needs this node to rebuild %s, which is leaving node %s", system.Name, v.Name, other)
 			}

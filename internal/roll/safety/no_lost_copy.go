@@ -12,7 +12,7 @@ import (
 )
 
 // MayRemove says whether a drained machine may be deleted with its disks. Storage
-// must have been asked since the node was emptied.
+// must have been asked since the node was emptied of all but its voters.
 func (c *Checker) MayRemove(m Candidate, emptied time.Time) *wait.Wait {
 	if w := cmp.Or(c.NotControlPlane(m), c.identified(m), c.Settled(m), c.StorageKnown(emptied)); w != nil {
 		return w

@@ -68,6 +68,11 @@ func (s *Storage) Movable(p *Pod) bool {
 	return slices.ContainsFunc(s.Systems, func(system *System) bool { return anySelects(system.MovablePods, p) })
 }
 
+// Votes reports whether the pod is one of a storage system's VoterPods.
+func (s *Storage) Votes(p *Pod) bool {
+	return slices.ContainsFunc(s.Systems, func(system *System) bool { return anySelects(system.VoterPods, p) })
+}
+
 func anySelects(selectors []storage.PodSelector, p *Pod) bool {
 	return slices.ContainsFunc(selectors, func(selector storage.PodSelector) bool {
 		return selector.Namespace == p.Namespace && labels.ValidatedSetSelector(selector.Labels).Matches(labels.Set(p.Labels))

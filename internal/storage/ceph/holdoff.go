@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/replank/replank/internal/storage"
 )
 
@@ -20,6 +22,8 @@ type holdOff struct {
 	BootID   string    `json:"bootID,omitempty"`
 	OSDs     []heldOSD `json:"osds,omitempty"`
 	Monitors []string  `json:"monitors,omitempty"`
+	// ShortBackoff means that the monitors' setting of backoffOption is ours.
+	ShortBackoff bool `json:"shortBackoff,omitempty"`
 }
 
 type heldOSD struct {
@@ -59,11 +63,12 @@ func (c *cluster) monitorHeldOff(m monitor) bool {
 	return c.anyHoldOff("", func(h holdOff) bool { return h.hasMonitor(m) })
 }
 
-// sharesHoldOff reports whether another node's hold-off has one of this node's daemons too.
+// sharesHoldOff reports whether another node's hold-off has one of this node's daemons too, or its setting.
 func (c *cluster) sharesHoldOff(node string) bool {
 	h := c.records[node].HoldOff
 	return c.anyHoldOff(node, func(other holdOff) bool {
-		return slices.ContainsFunc(c.osdsWhere(h.has), other.has) || slices.ContainsFunc(h.Monitors, func(name string) bool { return slices.Contains(other.Monitors, name) })
+		return (h.ShortBackoff && other.ShortBackoff) || slices.ContainsFunc(c.osdsWhere(h.has), other.has) ||
+			slices.ContainsFunc(h.Monitors, func(name string) bool { return slices.Contains(other.Monitors, name) })
 	})
 }
 
@@ -93,13 +98,25 @@ func (c *cluster) holdOff(ctx context.Context, node storage.Node) error {
 	if len(osds)+len(mons) == 0 {
 		return nil
 	}
-	err := c.updateRecord(ctx, node.Name, func(r record) (record, error) {
+	var shorten bool
+	var err error
+	if len(mons) > 0 {
+		if shorten, err = c.mayShortenBackoff(ctx); err != nil {
+			return err
+		}
+	}
+	err = c.updateRecord(ctx, node.Name, func(r record) (record, error) {
 		if err := r.claim(node); err != nil {
 			return r, err
 		}
 		r.HoldOff = c.extendHoldOff(node.Name, osds, mons)
+		r.HoldOff.ShortBackoff = r.HoldOff.ShortBackoff || shorten
 		return r, nil
 	})
+	if err == nil && shorten {
+		// This comes first, since a read shows only whether the rest has been done.
+		err = c.shortenBackoff(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -142,7 +159,10 @@ func (c *cluster) endHoldOff(ctx context.Context, node string) error {
 	osds := c.osdsWhere(func(o *osd) bool {
 		return h.flagged(o) && !c.anyHoldOff(node, func(other holdOff) bool { return other.flagged(o) })
 	})
-	if err := c.changeNoout(ctx, "unset-group", osds); err != nil {
+	var group errgroup.Group
+	group.Go(func() error { return c.changeNoout(ctx, "unset-group", osds) })
+	group.Go(func() error { return c.restoreBackoff(ctx, node) })
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	return c.resumeFailover(ctx, slices.DeleteFunc(slices.Clone(c.mons), func(m monitor) bool {

@@ -165,6 +165,8 @@ func TestNodeIsReadyOnlyWithItsDaemonsInService(t *testing.T) {
 		ready  bool
 	}{
 		"its monitor is out of quorum":   {func(b *bed) { b.ceph.mons["a"] = false }, false},
+		"an election left another out":   {func(b *bed) { b.holdOff(3); b.ceph.mons["b"] = false }, false},
+		"another monitor has no pod":     {func(b *bed) { b.holdOff(3); b.ceph.mons["b"] = false; b.evict("mon-b") }, true},
 		"Ceph has not seen the reboot":   {reboot, false},
 		"its OSD has started since":      {func(b *bed) { reboot(b); b.ceph.osds[3].UpFrom++ }, true},
 		"a second disk failed long ago":  {func(b *bed) { b.addOSD(6, 3, hostDisk); secondOSDFails(b); b.holdOff(3) }, true},
@@ -295,5 +297,24 @@ func TestNodeHeldForRemovalMayJoinAgainWithItsDisks(t *testing.T) {
 	b.must(b.driver().Forget(t.Context(), node))
 	if diff := cmp.Diff(before, b.state()); diff != "" {
 		t.Errorf("the OSD that returned is not as it was:\n%s", diff)
+	}
+}
+
+func TestCephSettlesUntilItServesWithoutAStoppedOSD(t *testing.T) {
+	b := newBed(t, hostDisk)
+	b.holdOff(3)
+	for _, step := range []struct {
+		name     string
+		change   func()
+		settling bool
+	}{
+		{"nothing has stopped", func() {}, false},
+		{"the OSD is up without a pod", func() { b.evict("osd-3") }, true},
+		{"a group peers", func() { b.ceph.stop(3); b.ceph.pgs[2].state = "peering" }, true},
+		{"it is active", func() { b.ceph.pgs[2].state = "active+undersized" }, false},
+	} {
+		if step.change(); b.read("n3").Settling != step.settling {
+			t.Errorf("when %s, Settling is not %t", step.name, step.settling)
+		}
 	}
 }

@@ -30,8 +30,8 @@ type fakeCeph struct {
 	mons   map[string]bool // whether in quorum
 	checks object
 	flags  []string
-	// config holds the monitors' settings, as "osd.0 option". A purge leaves them.
-	config []string
+	// config holds the monitors' settings. A purge leaves them.
+	config []setting
 	// answers replaces the answer to the commands that begin with a key.
 	answers      map[string]kubeapi.Result
 	calls        []kubeapi.Command
@@ -93,7 +93,7 @@ func wordsOf(cmd kubeapi.Command) []string {
 	return slices.DeleteFunc(slices.Clone(cmd.Args[1:]), func(arg string) bool { return strings.HasPrefix(arg, "--") })
 }
 
-func (f *fakeCeph) answer(words []string) (answer object, code int) {
+func (f *fakeCeph) answer(words []string) (answer any, code int) {
 	is := func(prefix string) bool { return strings.HasPrefix(strings.Join(words, " "), prefix) }
 	switch {
 	case is("report"):
@@ -126,8 +126,13 @@ func (f *fakeCeph) answer(words []string) (answer object, code int) {
 			return nil, exitBusy
 		}
 		delete(f.osds, id)
-	case is("config rm"):
-		f.config = slices.DeleteFunc(f.config, func(setting string) bool { return setting == strings.Join(words[2:], " ") })
+	case is("config dump"):
+		return append([]setting{}, f.config...), 0
+	case is("config rm"), is("config set"):
+		f.config = slices.DeleteFunc(f.config, func(s setting) bool { return s.Section == words[2] && s.Name == words[3] })
+		if words[1] == "set" {
+			f.config = append(f.config, setting{Section: words[2], Name: words[3], Value: words[4]})
+		}
 	case is("osd crush rm"):
 		if len(f.under(words[3])) > 0 {
 			return nil, 39

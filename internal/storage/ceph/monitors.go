@@ -86,6 +86,12 @@ func (c *cluster) live(m monitor) bool {
 	return m.inQuorum && (m.deployment == nil || c.podReady(m.pod))
 }
 
+// electionUndecided reports whether a monitor runs and is out of quorum. One that returns may win an election that
+// leaves out another, which Rook would replace if its health check resumed then.
+func (c *cluster) electionUndecided() bool {
+	return slices.ContainsFunc(c.mons, func(m monitor) bool { return m.listed && !m.inQuorum && c.podReady(m.pod) })
+}
+
 // monitorVolume reports the monitors' store as a volume, with one replica for each monitor.
 func (c *cluster) monitorVolume() storage.Volume {
 	want := cmp.Or(c.object.Spec.Mon.Count, defaultMonCount) + len(c.object.Spec.Mon.ExternalMonIDs)

@@ -178,6 +178,7 @@ func (b *realBed) heldOffAndRestored() {
 	for _, n := range []int{0, 3} {
 		b.retry("HoldOff", func(ctx context.Context) error { return b.driver().HoldOff(ctx, inPlace(n)) })
 	}
+	b.awaitSettings(ourBackoff())
 	b.real.Latest("osd.3").Kill()
 	b.awaitOSD(3, false)
 	b.await("a report in which the zone's other node may stop", func(_ context.Context, r storage.Report) error {
@@ -200,7 +201,16 @@ func (b *realBed) heldOffAndRestored() {
 		}
 		return differ("the states", [][]string{{"exists", "noout", "up"}, {"exists", "up"}}, [][]string{m.OSDs[0].State, m.OSDs[3].State})
 	})
+	b.awaitSettings()
 	b.do("osd rm-noout osd.0")
+}
+
+func (b *realBed) awaitSettings(want ...setting) {
+	b.retry(fmt.Sprint("the settings ", want), func(ctx context.Context) error {
+		var config []setting
+		err := b.admin(ctx, "config dump", &config)
+		return errors.Join(err, differ("the settings", append([]setting{}, want...), config))
+	})
 }
 
 // managersPool shows that the manager's pool, which spreads by host, makes each node a failure domain.
@@ -232,7 +242,6 @@ func (b *realBed) emptiedAndForgotten() {
 	b.await("n0 to be safe to destroy while it is down", empty)
 	b.retry("Forget", func(ctx context.Context) error { return b.driver().Forget(ctx, machineOf(0)) })
 	b.await("nothing to be left of n0", func(ctx context.Context, r storage.Report) error {
-		type setting struct{ Section, Name string }
 		var config []setting
 		tree, err := b.real.Tree(ctx)
 		if err := errors.Join(err, b.admin(ctx, "config dump", &config)); err != nil {
@@ -241,7 +250,7 @@ func (b *realBed) emptiedAndForgotten() {
 		_, member := r.Members["n0"]
 		inCrush := slices.ContainsFunc(tree, func(n daemons.TreeNode) bool { return n.Name == "osd.0" || n.Name == "10-0-0-0" })
 		return errors.Join(b.wantClean(ctx, r), wantAlarms(r), differ("n0 is a member, and in CRUSH", []bool{false, false}, []bool{member, inCrush}),
-			differ("the settings", []setting{{"osd.1", "osd_mclock_max_capacity_iops_hdd"}}, config))
+			differ("the settings", []setting{{Section: "osd.1", Name: "osd_mclock_max_capacity_iops_hdd", Value: "234.000000"}}, config))
 	})
 }
 

@@ -50,7 +50,7 @@ func (c *cluster) report(ctx context.Context, stopping sets.Set[string]) (storag
 		Members: map[string]storage.Member{}, Alarms: c.alarms(), Findings: c.findings(), ColocatedPods: c.colocatedPods(),
 		Pods:        append(podSelectors(c.object.Namespace), c.foundSelectors(c.object.Namespace)...),
 		StopRefusal: cmp.Or(monRefusal, osdRefusal), Unplaceable: c.unplaceable(stopping), ReactionTime: c.object.Spec.failoverTime(),
-		JoinRemedy: c.joinRemedy(),
+		JoinRemedy: c.joinRemedy(), VoterPods: selectEach(c.object.Namespace, "app", monApp), Settling: c.settling(),
 	}
 	for name := range c.memberNames() {
 		r.Members[name] = c.member(name, destroyable, stopping)
@@ -65,6 +65,14 @@ func (c *cluster) report(ctx context.Context, stopping sets.Set[string]) (storag
 		r.Members[storage.NoNode] = storage.Member{Domain: storage.NoNode, Evacuating: true, ObserveOnly: true}
 	}
 	return r, nil
+}
+
+// settling reports whether clients may be waiting for an OSD that has stopped. It takes the monitors two new maps to
+// end that: one that marks the OSD down, and one that lets its groups become active again.
+func (c *cluster) settling() bool {
+	return slices.ContainsFunc(c.pgs.PGs, func(g pg) bool {
+		return g.becomingActive() || slices.ContainsFunc(c.osdsByID(g.Acting), func(o *osd) bool { return !o.live })
+	})
 }
 
 func (c *cluster) osdsWhere(match func(*osd) bool) []*osd {
@@ -147,6 +155,9 @@ func (c *cluster) backlog() (objects int64) {
 func (c *cluster) inService(name string) bool {
 	r := c.records[name]
 	if slices.ContainsFunc(c.mons, func(m monitor) bool { return m.listed && (m.node == name || r.HoldOff.hasMonitor(m)) && !c.live(m) }) {
+		return false
+	}
+	if len(r.HoldOff.Monitors) > 0 && c.electionUndecided() {
 		return false
 	}
 	osds := slices.Clone(c.byNode[name])

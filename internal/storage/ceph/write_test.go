@@ -133,8 +133,9 @@ func TestForgetKeepsAnOSDThatTookAPurgedOnesID(t *testing.T) {
 
 func TestNextOSDWithTheSameIDDoesNotInheritTheDisksSpeed(t *testing.T) {
 	b := newBed(t, hostDisk)
-	others := []string{"osd osd_mclock_max_capacity_iops_ssd", "osd.0 osd_memory_target", "osd.1 osd_mclock_max_capacity_iops_ssd"}
-	b.ceph.config = append([]string{"osd.0 osd_mclock_max_capacity_iops_hdd", "osd.0 osd_mclock_max_capacity_iops_ssd"}, others...)
+	const hdd, ssd = "osd_mclock_max_capacity_iops_hdd", "osd_mclock_max_capacity_iops_ssd"
+	others := []setting{{Section: "osd", Name: ssd}, {Section: "osd.0", Name: "osd_memory_target"}, {Section: "osd.1", Name: ssd}}
+	b.ceph.config = append([]setting{{Section: "osd.0", Name: hdd}, {Section: "osd.0", Name: ssd}}, others...)
 	b.must(b.evacuate(0))
 	b.ceph.backfill()
 	b.destroyFirst()

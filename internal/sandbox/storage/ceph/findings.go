@@ -31,15 +31,19 @@ func (m *model) Findings(ctx context.Context) (storage.Findings, error) {
 	return storage.Findings{Checks: slices.Concat(m.judge.checks(), readBack, reboots), Residue: residue}, errors.Join(err, logErr)
 }
 
-// cephResidue lists the CRUSH entries of deleted machines, and the OSD weights and flags that were not restored.
+// cephResidue lists the CRUSH entries of deleted machines, and the weights, flags and settings that were not restored.
 func (m *model) cephResidue(ctx context.Context, excused func(node string) bool) []string {
 	var (
-		tree   []cluster.TreeNode
-		osdMap cluster.OSDMap
-		err    error
+		tree     []cluster.TreeNode
+		osdMap   cluster.OSDMap
+		settings []cluster.Setting
+		err      error
 	)
 	for range 3 { // a request can be lost during a monitor election
 		if tree, err = m.ceph.Tree(ctx); err != nil {
+			continue
+		}
+		if settings, err = m.ceph.Settings(ctx); err != nil {
 			continue
 		}
 		if osdMap, err = m.ceph.OSDMap(ctx); err == nil {
@@ -50,6 +54,12 @@ func (m *model) cephResidue(ctx context.Context, excused func(node string) bool)
 		return []string{"Ceph cannot say what was left in it: " + err.Error()}
 	}
 	var residue []string
+	for _, s := range settings {
+		// The sandbox configures its monitors by file.
+		if s.Section == "mon" {
+			residue = append(residue, "the monitors have the setting "+s.Name)
+		}
+	}
 	for _, osd := range osdMap.OSDs {
 		if slices.Contains(osd.State, "noout") {
 			residue = append(residue, fmt.Sprintf("osd.%d has the flag noout", osd.ID))

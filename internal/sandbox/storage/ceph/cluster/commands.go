@@ -100,6 +100,17 @@ func (c *Cluster) OSDMap(ctx context.Context) (OSDMap, error) {
 	return ask[OSDMap](ctx, c, "mon", Command{Prefix: "osd dump"})
 }
 
+// A Setting is an entry of the monitors' configuration database.
+type Setting struct {
+	Section string `json:"section"`
+	Name    string `json:"name"`
+}
+
+// Settings asks the monitors.
+func (c *Cluster) Settings(ctx context.Context) ([]Setting, error) {
+	return ask[[]Setting](ctx, c, "mon", Command{Prefix: "config dump"})
+}
+
 // A TreeNode is a CRUSH bucket or an OSD.
 type TreeNode struct {
 	Name   string  `json:"name"`
