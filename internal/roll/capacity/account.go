@@ -20,7 +20,7 @@ type Account struct {
 	// Pending holds the stored replacements that have not begun, and Active those that
 	// have begun and not finished.
 	Pending, Active []*v1alpha1.NodeReplacement
-	// Ailing holds those of Pending, as it was counted, whose node is missing or out of service.
+	// Ailing holds those of Pending whose node is missing or out of service, in the same order.
 	Ailing []*v1alpha1.NodeReplacement
 
 	groups []*group

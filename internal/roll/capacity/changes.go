@@ -14,6 +14,25 @@ import (
 // These methods update the Account when a step uses up part of a limit. They do not add back
 // what a step releases, because other steps may use that only once the release is stored.
 
+// TakePending removes the replacement at an index of Pending, which is usually near its start.
+func (a *Account) TakePending(at int) {
+	rep := a.Pending[at]
+	a.Ailing = slices.DeleteFunc(a.Ailing, func(other *v1alpha1.NodeReplacement) bool { return other == rep })
+	copy(a.Pending[1:], a.Pending[:at])
+	a.Pending = a.Pending[1:]
+}
+
+// DropPending calls drop for each of Pending in turn, and removes those for which it returns true.
+func (a *Account) DropPending(drop func(*v1alpha1.NodeReplacement) bool) {
+	for at := 0; at < len(a.Pending); {
+		if drop(a.Pending[at]) {
+			a.TakePending(at)
+		} else {
+			at++
+		}
+	}
+}
+
 // RecordPhase notes that a machine's replacement has entered a phase.
 func (a *Account) RecordPhase(machine string, phase v1alpha1.ReplacementPhase) {
 	a.phases[machine] = phase

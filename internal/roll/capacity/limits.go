@@ -172,9 +172,12 @@ func (p *Pool) unavailable() int {
 func (p *Pool) stillOutOfService() int {
 	n := p.outOfService
 	for machine, phase := range p.phases {
+		if n == 0 {
+			break
+		}
 		row := p.Row(machine)
 		begun := row.Replacement != nil && row.Replacement.Status.Phase == v1alpha1.Pending && phase != v1alpha1.Skipped && phase != v1alpha1.Undoing
-		if n > 0 && begun && !row.Gone && !row.Node.Available() && slices.Contains(p.Status.OutOfService, state.Fingerprint(machine)) {
+		if begun && !row.Gone && !row.Node.Available() && slices.Contains(p.Status.OutOfService, state.Fingerprint(machine)) {
 			n--
 		}
 	}

@@ -23,18 +23,17 @@ const zoneTries = 3
 // AssignSuccessor takes a spare machine that suits the target, and returns nil if there is
 // none. Spares are alike, so we take the one that is furthest along.
 func (p *Pool) AssignSuccessor(rep *v1alpha1.NodeReplacement) *provider.Machine {
-	progress := func(m *provider.Machine) int {
-		switch {
-		case m.State == provider.Failed || m.Outdated != "":
-			return 0
-		case p.deps.Snapshot.NodeOf(m).Available():
-			return 2
-		}
-		return 1
-	}
+	broken := func(m *provider.Machine) bool { return m.State == provider.Failed || m.Outdated != "" }
 	var best *provider.Machine
 	for _, m := range p.group(rep.Spec.Zone).spare {
-		if p.suits(m, rep) && (best == nil || progress(m) > progress(best)) {
+		if !p.suits(m, rep) {
+			continue
+		}
+		if !broken(m) && p.deps.Snapshot.NodeOf(m).Available() {
+			best = m
+			break
+		}
+		if best == nil || (broken(best) && !broken(m)) {
 			best = m
 		}
 	}

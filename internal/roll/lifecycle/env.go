@@ -43,6 +43,9 @@ type Env struct {
 	// TargetsUnmarked means that a target which has not begun is not tainted as leaving yet.
 	// A pod that is evicted now could land there, and would have to move again.
 	TargetsUnmarked bool
+
+	// replace is built once, since hundreds of replacements may share it.
+	replace operation
 }
 
 // Shared is what all rolls have in common within one decision.

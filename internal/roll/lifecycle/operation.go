@@ -143,8 +143,10 @@ func (e *Env) operationFor(rep *v1alpha1.NodeReplacement) operation {
 		return remove()
 	case state.IsRemoval(rep):
 		return removeSpare()
+	case e.replace.steps == nil:
+		e.replace = replace()
 	}
-	return replace()
+	return e.replace
 }
 
 // index returns the place of a phase among the steps, or -1.

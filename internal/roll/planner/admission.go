@@ -2,7 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
@@ -33,17 +32,16 @@ func (p *pool) admitTargets() *wait.Wait {
 		return w
 	}
 	var queues *podQueues
-	var nodes []*snapshot.Node
 	for p.HasRoom() {
 		if queues == nil {
-			queues, nodes = newPodQueues(p.snap, p.Active), p.pendingNodes()
+			queues = newPodQueues(p.snap, p.Active)
 		}
-		at, method := p.choose(nodes, quota > 0, queues)
+		at, method := p.choose(quota > 0, queues)
 		if method == "" {
 			break
 		}
 		rep := p.Pending[at]
-		p.Pending, nodes = slices.Delete(p.Pending, at, at+1), slices.Delete(nodes, at, at+1)
+		p.TakePending(at)
 		r := p.env.Open(rep)
 		r.Begin(p.shared, method)
 		if !r.Dead() && p.needsCanary() {
@@ -67,29 +65,25 @@ func (p *pool) admitTargets() *wait.Wait {
 	return wait.First(soaking, w)
 }
 
-// pendingNodes returns the Node, or nil, of each replacement in Pending.
-func (p *pool) pendingNodes() []*snapshot.Node {
-	nodes := make([]*snapshot.Node, len(p.Pending))
-	for i, rep := range p.Pending {
-		nodes[i] = p.Row(rep.Spec.Machine).Node
-	}
-	return nodes
-}
-
 // choose returns the index in Pending of the next target, and its method. The method is empty if none can
 // begin. A node that is unavailable anyway goes first, and otherwise the one whose pods will queue least
 // behind those of the nodes in flight.
-func (p *pool) choose(nodes []*snapshot.Node, liveMayStart bool, queues *podQueues) (best int, method v1alpha1.Method) {
+func (p *pool) choose(liveMayStart bool, queues *podQueues) (best int, method v1alpha1.Method) {
 	methodFor := p.Methods()
 	var bestRank rank
-	compared := 0
+	compared, ailing := 0, p.Ailing
 	for i, rep := range p.Pending {
-		if len(p.Ailing) == 0 && (compared >= shortlist || !liveMayStart) {
-			break
+		if len(ailing) > 0 && ailing[0] == rep {
+			ailing = ailing[1:]
+		} else if compared >= shortlist || !liveMayStart {
+			if len(ailing) == 0 {
+				break
+			}
+			continue
 		}
-		node := nodes[i]
+		node := p.Row(rep.Spec.Machine).Node
 		dead := node == nil || (!node.Ready && p.env.Safety.Dead(p.candidate(rep)))
-		if (!dead && (!liveMayStart || (node.Available() && compared >= shortlist))) || state.IsRemoval(rep) || p.takenByOther(node) {
+		if (!dead && !liveMayStart) || state.IsRemoval(rep) || p.takenByOther(node) {
 			continue
 		}
 		m := methodFor(rep, node)

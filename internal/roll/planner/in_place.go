@@ -20,7 +20,7 @@ func stopInPlace(p *pool) (w *wait.Wait, finished bool) {
 	p.ApplyLimits()
 	p.bindConsents()
 	p.advance(p.Active...)
-	p.Pending = slices.DeleteFunc(p.Pending, func(rep *v1alpha1.NodeReplacement) bool {
+	p.DropPending(func(rep *v1alpha1.NodeReplacement) bool {
 		node := p.Row(rep.Spec.Machine).Node
 		if node != nil && !p.roll.GivesUp(rep) && state.NeedsAction(&p.roll.Spec, node) {
 			return false

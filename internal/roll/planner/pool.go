@@ -113,7 +113,7 @@ func (p *pool) advance(reps ...*v1alpha1.NodeReplacement) {
 // are given up or have lost their machine. While the pool has targets, it also begins the removal of
 // each spare at once, since that frees surge for them.
 func (p *pool) advanceUnadmitted() {
-	p.Pending = slices.DeleteFunc(p.Pending, func(rep *v1alpha1.NodeReplacement) bool {
+	p.DropPending(func(rep *v1alpha1.NodeReplacement) bool {
 		discard, givesUp := state.IsRemoval(rep) && p.HasTargets() && !p.roll.Held(), p.roll.GivesUp(rep)
 		if !discard && !givesUp && rep.Status.Failure == nil && !p.Vanished(rep) {
 			return false
@@ -131,7 +131,7 @@ func (p *pool) advanceUnadmitted() {
 // it turns out dead it has to go first, and may need the very slot that another would take.
 func (p *pool) noneMayReturn() *wait.Wait {
 	for _, rep := range p.Ailing {
-		if node := p.Row(rep.Spec.Machine).Node; node != nil && !node.Ready && !p.takenByOther(node) && slices.Contains(p.Pending, rep) {
+		if node := p.Row(rep.Spec.Machine).Node; node != nil && !node.Ready && !p.takenByOther(node) {
 			if w := p.env.Queue.Await(p.env.Safety.Settled(p.candidate(rep))); w != nil {
 				return w
 			}

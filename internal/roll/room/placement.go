@@ -42,7 +42,7 @@ func (t *Tracker) Rebuildable(system *snapshot.System, v *storage.Volume, node s
 func (t *Tracker) reserveOnAny(hosts []string, taken reservations, system *snapshot.System, v *storage.Volume, leaving string) bool {
 	for _, host := range hosts {
 		member := system.Members[host]
-		if member.Ready && member.Accepts && !t.evacuating[host] && t.eligible(system, v, host, leaving) && taken.reserve(host, member, v) {
+		if member.Ready && member.Accepts && !t.work().evacuating[host] && t.eligible(system, v, host, leaving) && taken.reserve(host, member, v) {
 			return true
 		}
 	}
@@ -97,7 +97,7 @@ func (t *Tracker) movedAlready(v *storage.Volume, node string) bool {
 		// Two copies under one node name count once. One of them was on an earlier machine
 		// with that name.
 		twice := c.Node != "" && slices.ContainsFunc(v.Copies[:i], func(other storage.Copy) bool { return other.Node == c.Node })
-		if c.Node != node && !twice && (c.Node == "" || t.snap.Node(c.Node).Available()) && !t.evacuating[c.Node] {
+		if c.Node != node && !twice && (c.Node == "" || t.snap.Node(c.Node).Available()) && !t.work().evacuating[c.Node] {
 			elsewhere++
 		}
 	}

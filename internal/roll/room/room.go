@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,11 @@ type Tracker struct {
 	snap   *snapshot.Snapshot
 	locks  *safety.Locks
 	safety *safety.Checker
+	// work is read on demand, since most decisions only move pods.
+	work func() *workInFlight
+}
+
+type workInFlight struct {
 	// evacuating holds the nodes whose copies are being moved off.
 	evacuating map[string]bool
 	// drainedFirst holds the nodes that have left service before their successors came.
@@ -36,54 +42,58 @@ type Tracker struct {
 	claimHolders map[string]*v1alpha1.NodeReplacement
 }
 
-// NewTracker reads the work in flight from the snapshot.
+// NewTracker returns a Tracker of the work in flight. It is valid until the snapshot changes.
 func NewTracker(snap *snapshot.Snapshot, locks *safety.Locks, checker *safety.Checker) *Tracker {
-	t := &Tracker{
-		snap: snap, locks: locks, safety: checker, evacuating: map[string]bool{}, drainedFirst: map[string]bool{},
+	return &Tracker{snap: snap, locks: locks, safety: checker, work: sync.OnceValue(func() *workInFlight { return readWork(snap) })}
+}
+
+func readWork(snap *snapshot.Snapshot) *workInFlight {
+	w := &workInFlight{
+		evacuating: map[string]bool{}, drainedFirst: map[string]bool{},
 		methods: map[string]v1alpha1.Method{}, claimHolders: map[string]*v1alpha1.NodeReplacement{},
 	}
 	for rep := range state.Unfinished(snap) {
 		node, status := state.NodeName(rep), &rep.Status
 		if state.Undoable(status.Phase) && status.Method != v1alpha1.Stop {
-			t.methods[node] = cmp.Or(status.Method, t.methods[node])
+			w.methods[node] = cmp.Or(status.Method, w.methods[node])
 			if status.Phase != v1alpha1.Pending && status.Phase != v1alpha1.Provisioning {
-				t.evacuating[node] = true
+				w.evacuating[node] = true
 			}
 		}
 		if status.Method == v1alpha1.DeleteFirst && status.Phase != v1alpha1.Copying {
-			t.drainedFirst[node] = true
+			w.drainedFirst[node] = true
 		}
 		for _, claim := range status.Claims {
-			t.claimHolders[claim.Namespace] = rep
+			w.claimHolders[claim.Namespace] = rep
 		}
 	}
-	return t
+	return w
 }
 
 // Begin records the method by which a node starts to be replaced.
-func (t *Tracker) Begin(node string, method v1alpha1.Method) { t.methods[node] = method }
+func (t *Tracker) Begin(node string, method v1alpha1.Method) { t.work().methods[node] = method }
 
 // Method returns the method of a node in flight. It is empty for a node that gets no successor.
-func (t *Tracker) Method(node string) v1alpha1.Method { return t.methods[node] }
+func (t *Tracker) Method(node string) v1alpha1.Method { return t.work().methods[node] }
 
 // Evacuate records that a node's copies are being moved off, so that it takes no others.
-func (t *Tracker) Evacuate(node string) { t.evacuating[node] = true }
+func (t *Tracker) Evacuate(node string) { t.work().evacuating[node] = true }
 
 // Evacuating reports whether a node's copies are being moved off.
-func (t *Tracker) Evacuating(node string) bool { return t.evacuating[node] }
+func (t *Tracker) Evacuating(node string) bool { return t.work().evacuating[node] }
 
 // DrainFirst records that a node leaves service before its successor comes.
-func (t *Tracker) DrainFirst(node string) { t.drainedFirst[node] = true }
+func (t *Tracker) DrainFirst(node string) { t.work().drainedFirst[node] = true }
 
 // ClaimHolder returns the replacement whose turn it is to delete the namespace's
 // replicated PersistentVolumeClaims, or nil.
 func (t *Tracker) ClaimHolder(namespace string) *v1alpha1.NodeReplacement {
-	return t.claimHolders[namespace]
+	return t.work().claimHolders[namespace]
 }
 
 // HoldClaims gives a replacement that turn.
 func (t *Tracker) HoldClaims(namespace string, rep *v1alpha1.NodeReplacement) {
-	t.claimHolders[namespace] = rep
+	t.work().claimHolders[namespace] = rep
 }
 
 // NeedsSuccessor reports whether some copy on the node has no sure place to go until a
@@ -122,14 +132,14 @@ func (t *Tracker) NeededForRebuild(node string) *wait.Wait {
 // without surge. Otherwise the pods of both would have nowhere to go, and their
 // PodDisruptionBudgets would never open again.
 func (t *Tracker) NeededForPods(node *snapshot.Node, rollStarted, now time.Time) *wait.Wait {
-	if len(t.drainedFirst) == 0 {
+	if len(t.work().drainedFirst) == 0 {
 		return nil
 	}
 	repels := func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(node.Taints, func(own corev1.Taint) bool { return own.Key == taint.Key })
 	}
 	for host := range t.snap.Nodes() {
-		leaving := t.drainedFirst[host.Name] || (t.evacuating[host.Name] && t.methods[host.Name] == "")
+		leaving := t.work().drainedFirst[host.Name] || (t.work().evacuating[host.Name] && t.work().methods[host.Name] == "")
 		if host == node || !host.Available() || leaving || slices.ContainsFunc(host.Taints, repels) {
 			continue
 		}
@@ -139,5 +149,5 @@ func (t *Tracker) NeededForPods(node *snapshot.Node, rollStarted, now time.Time)
 			return nil
 		}
 	}
-	return wait.For(reason.OnHold, "no other node takes pods until %s is replaced", cmp.Or(slices.Min(slices.Collect(maps.Keys(t.drainedFirst))), "a machine"))
+	return wait.For(reason.OnHold, "no other node takes pods until %s is replaced", cmp.Or(slices.Min(slices.Collect(maps.Keys(t.work().drainedFirst))), "a machine"))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/reason"
+	"github.com/replank/replank/internal/roll/snapshot"
 	"github.com/replank/replank/internal/roll/state"
 	"github.com/replank/replank/internal/roll/wait"
 )
@@ -41,44 +42,81 @@ func (c Claim) remedy(node string) string {
 	return "If that node's roll is paused or halted, resume or abort it."
 }
 
-func (l *Locks) readClaims(roll *v1alpha1.NodeRoll, rep *v1alpha1.NodeReplacement) {
+// A claims holds, by node, the roll that is at work on it.
+type claims map[string]Claim
+
+// storedClaims reads the claims of either the unfinished rolls that work in place, or the others.
+func storedClaims(snap *snapshot.Snapshot, inPlace bool) claims {
+	all := claims{}
+	for _, roll := range snap.Rolls() {
+		if roll.Status.Phase.Finished() || (roll.Spec.InPlace != nil) != inPlace {
+			continue
+		}
+		for _, pool := range roll.Status.Pools {
+			if pool.CordonedAt != nil {
+				all.takePending(roll, pool.Name, snap.Replacements(roll))
+			}
+		}
+		for _, rep := range snap.ActiveReplacements(roll) {
+			all.read(roll, rep)
+		}
+	}
+	return all
+}
+
+func (c claims) read(roll *v1alpha1.NodeRoll, rep *v1alpha1.NodeReplacement) {
 	status := &rep.Status
 	// A replacement that is given up before it begins has never had its node.
 	if status.Phase.Finished() || !slices.ContainsFunc(status.Steps, func(s v1alpha1.Step) bool { return s.Phase != v1alpha1.Undoing }) {
 		return
 	}
 	if status.Successor != nil {
-		l.TakeClaim(status.Successor.Node, Claim{Roll: roll, Replacement: rep})
+		c.take(status.Successor.Node, Claim{Roll: roll, Replacement: rep})
 	}
 	// Once a deleted machine's Node is gone too, a new machine may have its name.
 	if status.Phase != v1alpha1.Recovering || roll.Spec.InPlace != nil {
-		l.TakeClaim(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: status.Phase})
+		c.take(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: status.Phase})
+	}
+}
+
+func (c claims) takePending(roll *v1alpha1.NodeRoll, pool string, reps []*v1alpha1.NodeReplacement) {
+	for _, rep := range reps {
+		if rep.Spec.Pool == pool && rep.Status.Phase == v1alpha1.Pending {
+			c.take(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: v1alpha1.Draining})
+		}
+	}
+}
+
+// take records a claim on a node, unless another in-place roll has one.
+func (c claims) take(node string, claim Claim) {
+	if old := c[node]; node != "" && (!old.InPlace() || old.Roll.UID == claim.Roll.UID) {
+		c[node] = claim
 	}
 }
 
 // ClaimPending claims the nodes of a pool that a roll cordons as a whole, before their turn comes. They are
 // out of service as if they were being drained.
 func (l *Locks) ClaimPending(roll *v1alpha1.NodeRoll, pool string, reps []*v1alpha1.NodeReplacement) {
-	for _, rep := range reps {
-		if rep.Spec.Pool == pool && rep.Status.Phase == v1alpha1.Pending {
-			l.TakeClaim(state.NodeName(rep), Claim{Roll: roll, Replacement: rep, Phase: v1alpha1.Draining})
-		}
-	}
+	l.replacing().takePending(roll, pool, reps)
 }
 
-// TakeClaim records a claim on a node, unless an in-place roll has one. Such a roll begins only on a node
-// that nobody has claimed, so it came first, and the other waits for it.
+// TakeClaim records a claim on a node.
 func (l *Locks) TakeClaim(node string, claim Claim) {
-	if old, taken := l.inPlace[node]; node == "" || (taken && old.Roll.UID != claim.Roll.UID) {
-		return
-	}
-	if l.claims[node] = claim; claim.InPlace() {
-		l.inPlace[node] = claim
+	if claim.InPlace() {
+		l.inPlace.take(node, claim)
+	} else {
+		l.replacing().take(node, claim)
 	}
 }
 
-// ClaimOn returns the claim on a node. Its Roll is nil if there is none.
-func (l *Locks) ClaimOn(node string) Claim { return l.claims[node] }
+// ClaimOn returns the claim on a node. Its Roll is nil if there is none. An in-place roll begins only on a node that
+// nobody has claimed, so if there are two claims, it came first, and the other waits for it.
+func (l *Locks) ClaimOn(node string) Claim {
+	if claim, taken := l.inPlace[node]; taken {
+		return claim
+	}
+	return l.replacing()[node]
+}
 
 // InPlaceClaimOn is like ClaimOn, for the claims of holds and in-place rolls alone.
 func (l *Locks) InPlaceClaimOn(node string) Claim { return l.inPlace[node] }
@@ -88,12 +126,11 @@ func (c *Checker) ClaimOn(node string) Claim { return c.locks.ClaimOn(node) }
 
 // ClaimedByOther returns the claim that keeps a roll from working on a node, if there is one.
 func (l *Locks) ClaimedByOther(node string, roll *v1alpha1.NodeRoll) (Claim, bool) {
-	rivals := l.inPlace
+	claim := l.inPlace[node]
 	if roll.Spec.InPlace != nil {
-		rivals = l.claims
+		claim = l.ClaimOn(node)
 	}
-	claim, claimed := rivals[node]
-	return claim, claimed && claim.Roll.UID != roll.UID
+	return claim, claim.Roll != nil && claim.Roll.UID != roll.UID
 }
 
 // Stopped returns, in order, the nodes that an action or a holder may have powered off, and those that are

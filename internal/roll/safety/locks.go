@@ -3,6 +3,7 @@ package safety
 import (
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
@@ -20,9 +21,10 @@ type Locks struct {
 	deleting map[string]bool
 	// offline holds, by system and then by node, the locks on failure domains.
 	offline map[string]map[string]domainLock
-	// claims holds, by node, the roll that is at work on it. inPlace repeats those of holds and in-place rolls,
-	// which are few, and are looked for at every node of a pool.
-	claims, inPlace map[string]Claim
+	// inPlace holds, by node, the claims of holds and in-place rolls, and replacing those of all other rolls. Those
+	// are many and seldom asked for, so they are read on demand.
+	inPlace   claims
+	replacing func() claims
 }
 
 type domainLock struct {
@@ -30,23 +32,18 @@ type domainLock struct {
 	since  time.Time
 }
 
-// StoredLocks reads the locks of every unfinished roll.
+// StoredLocks reads the locks of every unfinished roll. They are valid until the snapshot changes.
 func StoredLocks(snap *snapshot.Snapshot) *Locks {
-	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, claims: map[string]Claim{}, inPlace: map[string]Claim{}}
+	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, inPlace: storedClaims(snap, true)}
+	l.replacing = sync.OnceValue(func() claims { return storedClaims(snap, false) })
 	for _, roll := range snap.Rolls() {
 		if roll.Status.Phase.Finished() {
 			continue
-		}
-		for _, pool := range roll.Status.Pools {
-			if pool.CordonedAt != nil {
-				l.ClaimPending(roll, pool.Name, snap.Replacements(roll))
-			}
 		}
 		migration := roll.Status.Migration
 		poolDeleting := migration != nil && (migration.Deletion != nil || migration.Removal != nil)
 		for _, rep := range snap.ActiveReplacements(roll) {
 			node, phase := state.NodeName(rep), rep.Status.Phase
-			l.readClaims(roll, rep)
 			mayBeRemoved := (phase == v1alpha1.Drained && poolDeleting) || (phase == v1alpha1.Held && !roll.Spec.KeepsDisks())
 			if phase == v1alpha1.Deleting || phase == v1alpha1.Cleaning || mayBeRemoved {
 				l.TakeDeletion(node)
