@@ -116,9 +116,11 @@ func (p *GKE) Resize(ctx context.Context, r provider.Resize) error {
 
 // Delete deletes one instance, and lowers its zone's size with it.
 func (p *GKE) Delete(ctx context.Context, d provider.Deletion) error {
-	n, err := p.nodePool(ctx, d.Pool)
-	if err != nil {
-		return err
-	}
-	return p.deleteMachine(ctx, n.groups, n.Busy(), d)
+	return p.deleteMachine(ctx, d, func(ctx context.Context) (*members, error) {
+		n, err := p.nodePool(ctx, d.Pool)
+		if err != nil {
+			return nil, err
+		}
+		return &members{n.groups, n.Busy()}, nil
+	})
 }

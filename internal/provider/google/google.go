@@ -101,6 +101,8 @@ type client struct {
 	// machineTypes caches whether a machine type exists, keyed by ZONE/TYPE.
 	machineTypes catalog.Cache[bool]
 	backends     catalog.Cache[map[groupRef][]string]
+	// forDeletions holds a *sharedread.Reader[members] for each pool's name.
+	forDeletions sync.Map
 
 	nodesMu sync.Mutex
 	// nodes maps each Node seen so far to the value of its poolLabel, which may be empty.

@@ -83,9 +83,11 @@ func (p *MIG) Resize(ctx context.Context, r provider.Resize) error {
 
 // Delete deletes one instance, and lowers the target size with it.
 func (p *MIG) Delete(ctx context.Context, d provider.Deletion) error {
-	g, err := p.group(ctx, d.Pool)
-	if err != nil {
-		return err
-	}
-	return p.deleteMachine(ctx, []*group{g}, g.Busy(), d)
+	return p.deleteMachine(ctx, d, func(ctx context.Context) (*members, error) {
+		g, err := p.group(ctx, d.Pool)
+		if err != nil {
+			return nil, err
+		}
+		return &members{[]*group{g}, g.Busy()}, nil
+	})
 }

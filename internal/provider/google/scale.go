@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
+	"github.com/replank/replank/internal/kube/sharedread"
 	"github.com/replank/replank/internal/provider"
 )
 
@@ -41,15 +42,28 @@ func (c *client) resize(ctx context.Context, g *group, busy string, r provider.R
 	return c.deleteInstances(ctx, g.ref, fmt.Sprintf("resize group %s to %d", g.Name, r.To), empty[:r.From-r.To], r.Token)
 }
 
-// deleteMachine deletes a machine from whichever of a pool's groups lists it.
-func (c *client) deleteMachine(ctx context.Context, groups []*group, busy string, d provider.Deletion) error {
+// members is what a deletion needs to know of a pool.
+type members struct {
+	groups []*group
+	busy   string
+}
+
+// deleteMachine deletes a machine from whichever of a pool's groups lists it. Only the whole list of a group's
+// instances says which has the id, so concurrent deletions share one read.
+func (c *client) deleteMachine(ctx context.Context, d provider.Deletion, readPool func(context.Context) (*members, error)) error {
+	reader, _ := c.forDeletions.LoadOrStore(d.Pool, sharedread.New[members]())
+	pool, err := reader.(*sharedread.Reader[members]).Fresh(ctx, readPool)
 	switch {
+	case err != nil && provider.Refusal(err) == nil:
+		return provider.Refuse(provider.Unavailable, "could not read pool %s: %v", d.Pool, err)
+	case err != nil:
+		return err
 	case d.Machine == "":
 		return provider.Refuse(provider.Invalid, "no instance of pool %s was named for deletion", d.Pool)
 	case d.Replace:
 		return provider.Refuse(provider.Invalid, "pool %s cannot replace an instance, since Google gives the new one the same name", d.Pool)
 	}
-	for _, g := range groups {
+	for _, g := range pool.groups {
 		at := slices.IndexFunc(g.instances, func(i *compute.ManagedInstance) bool { return i.Id != 0 && idOf(i) == d.Machine })
 		if at < 0 {
 			continue
@@ -61,8 +75,8 @@ func (c *client) deleteMachine(ctx context.Context, groups []*group, busy string
 			return nil
 		case stateOf(i) == provider.Unknown:
 			return provider.Refuse(provider.Conflict, "Google is %s instance %s, and replank does not delete it meanwhile", i.CurrentAction, name)
-		case busy != "":
-			return provider.RefuseBusy(d.Pool, busy)
+		case pool.busy != "":
+			return provider.RefuseBusy(d.Pool, pool.busy)
 		}
 		return c.deleteInstances(ctx, g.ref, "delete instance "+name, []string{i.Instance}, d.Token)
 	}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/replank/replank/internal/kube/sharedread"
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
 	"github.com/replank/replank/internal/storage/opaque"
@@ -40,7 +41,7 @@ type Driver struct {
 	key client.ObjectKey
 	// localPVCs holds the PVCs of the OSDs and monitors that the last Read found to be local to a node.
 	localPVCs       atomic.Pointer[sets.Set[string]]
-	loads, mapLoads *kubeapi.SharedRead[cluster]
+	loads, mapLoads *sharedread.Reader[cluster]
 	// degraded means that the last read found placement groups that may be missing objects.
 	degraded atomic.Bool
 	// commands limits the concurrent CLI processes in the pod, which may have little memory.
@@ -54,7 +55,7 @@ type Driver struct {
 func New(api *kubeapi.API, key client.ObjectKey) *Driver {
 	return &Driver{
 		api: api, key: key, commands: semaphore.NewWeighted(parallelCommands),
-		loads: kubeapi.NewSharedRead[cluster](), mapLoads: kubeapi.NewSharedRead[cluster](),
+		loads: sharedread.New[cluster](), mapLoads: sharedread.New[cluster](),
 	}
 }
 

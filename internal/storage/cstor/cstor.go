@@ -43,7 +43,7 @@ func (c *cluster) Restore(ctx context.Context, target storage.Node) error {
 }
 
 func (c *cluster) Forget(ctx context.Context, target storage.Node) error {
-	if c.WorkLeft(target.Name) > 0 || len(c.MovesOf(target.Name)) > 0 {
+	if !c.Emptied(target.Name) {
 		return c.apply(ctx, c.Advance(target.Name))
 	}
 	// The pool's pod would remove the finalizers of deleted replicas, but it is gone with the machine.

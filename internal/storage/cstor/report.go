@@ -41,7 +41,7 @@ func (c *cluster) Report(stopping []string) storage.Report {
 	for _, site := range c.Sites {
 		// Omit the empty pool of a deleted machine: the user removes it, and the roll must not wait for
 		// that.
-		if site.Host.Name != "" || (site.Node != "" && c.WorkLeft(site.Node) > 0) {
+		if site.Host.Name != "" || (site.Node != "" && !c.Emptied(site.Node)) {
 			r.Members[site.Node] = c.member(site.Node)
 		}
 	}
@@ -54,8 +54,9 @@ func (c *cluster) Report(stopping []string) storage.Report {
 func (c *cluster) member(node string) storage.Member {
 	m := storage.Member{
 		Domain: cmp.Or(c.hosts[node].Domain, node), MarkedMachine: c.Log.Nodes[node].Machine,
-		WorkLeft: c.WorkLeft(node), BytesLeft: c.BytesLeft(node), Evacuating: c.Log.Leaving(node) && c.Idle(node), RefusesOnlyRemoval: true,
+		Evacuating: c.Log.Leaving(node) && c.Idle(node), RefusesOnlyRemoval: true,
 	}
+	m.WorkLeft, m.BytesLeft = c.WorkLeft(node)
 	for _, site := range c.Sites {
 		if site.Node == node {
 			m.Ready, m.SuccessorMustJoin = m.Ready || site.Up, true

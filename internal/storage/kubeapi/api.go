@@ -30,9 +30,9 @@ type API struct {
 	// Disks is nil if the cloud cannot be asked.
 	Disks storage.Disks
 
-	// Relocating serializes the writes of the drivers that move replicas themselves. It is not in the
-	// drivers because each discovery creates new ones.
-	Relocating sync.Mutex
+	// Turns holds, by system, what serializes the writes of a driver that moves replicas itself. That is not in the
+	// driver because each discovery creates a new one.
+	Turns sync.Map
 
 	// readPage, if set, is used for lists instead of Reader.
 	readPage pageFunc

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/replank/replank/internal/kube/sharedread"
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
 )
@@ -26,12 +27,12 @@ type Driver struct {
 	tooOld bool
 	// forWrites shares reads among concurrent writes. Read does not use it, so as not to queue behind
 	// them.
-	forWrites *kubeapi.SharedRead[cluster]
+	forWrites *sharedread.Reader[cluster]
 }
 
 // New returns the driver.
 func New(api *kubeapi.API) *Driver {
-	return &Driver{api: api, forWrites: kubeapi.NewSharedRead[cluster]()}
+	return &Driver{api: api, forWrites: sharedread.New[cluster]()}
 }
 
 // Discover returns the driver if Longhorn has a node or a volume.

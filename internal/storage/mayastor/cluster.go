@@ -34,6 +34,9 @@ type cluster struct {
 	volumes []*volume
 	// unused holds the claims that no pod uses, of the volumes that have one replica.
 	unused map[string]bool
+	// changed holds the volumes that a call has been sent for since the read. Nodes share moves, so the write
+	// for another node has to leave them to the next read.
+	changed map[string]bool
 }
 
 func load(ctx context.Context, api *kubeapi.API) (relocate.State, error) {
@@ -47,7 +50,7 @@ func load(ctx context.Context, api *kubeapi.API) (relocate.State, error) {
 	if len(endpoints) != 1 {
 		return nil, fmt.Errorf("%d Services are labelled as Mayastor's REST API, and there must be one", len(endpoints))
 	}
-	c := &cluster{api: api, rest: endpoints[0], attached: map[string]bool{}}
+	c := &cluster{api: api, rest: endpoints[0], attached: map[string]bool{}, changed: map[string]bool{}}
 	if c.hosts, c.claims, err = relocate.ReadCluster(ctx, api, csiDriver); err != nil {
 		return nil, err
 	}

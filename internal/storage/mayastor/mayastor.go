@@ -69,7 +69,12 @@ func (c *cluster) Forget(ctx context.Context, target storage.Node) error {
 
 // apply saves the move log, and then makes the calls.
 func (c *cluster) apply(ctx context.Context, calls []call) error {
-	return relocate.Apply(ctx, c.api, c.log, calls, func(next call) error { return c.rest.do(ctx, next, nil) })
+	return relocate.Apply(ctx, c.api, c.log, calls, func(next call) error {
+		if next.path[0] == "volumes" {
+			c.changed[next.path[1]] = true
+		}
+		return c.rest.do(ctx, next, nil)
+	})
 }
 
 // evacuationCalls updates the move log and returns the next calls for a node that is leaving. Nothing

@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -251,29 +254,49 @@ func TestNodesThatShareAVolumeAreEmptiedTogether(t *testing.T) {
 	}
 }
 
-func TestSlowCallForOneNodeDoesNotUndoTheWritesForAnother(t *testing.T) {
+// writeTogether asks one process for a write for each node, while the calls of the first are slow. It returns how
+// often the system was read.
+func (m *model) writeTogether(write func(storage.Driver, context.Context, storage.Node) error, nodes ...string) (reads int) {
+	synctest.Test(m.t, func(t *testing.T) {
+		api := m.API()
+		api.Proxy = func(ctx context.Context, r kubeapi.Request) (kubeapi.Reply, error) {
+			if r.Method == http.MethodGet && r.Path[1] == "pools" {
+				reads++
+			}
+			time.Sleep(time.Millisecond)
+			return m.proxy(ctx, r)
+		}
+		var all sync.WaitGroup
+		for _, name := range nodes {
+			all.Go(func() {
+				if err := write(New(api), t.Context(), machine(name)); err != nil {
+					t.Error(err)
+				}
+			})
+			synctest.Wait()
+		}
+		all.Wait()
+	})
+	return reads
+}
+
+func TestWritesThatShareAReadChangeAVolumeOnce(t *testing.T) {
 	m := newModel(t)
-	m.volumes = m.volumes[:1]
-	m.PutBoundVolume("another.driver", "idle")
-	m.repeatWrite(storage.Driver.Evacuate, true, "a", "b")
+	for range 8 {
+		if reads := m.writeTogether(storage.Driver.Evacuate, "unknown", "a", "b"); reads != 2 {
+			t.Errorf("three writes read the system %d times, want 2", reads)
+		}
+		m.step()
+	}
 	m.kill("a")
 	m.kill("b")
-	api, overtaken := m.API(), false
-	api.Proxy = func(ctx context.Context, r kubeapi.Request) (kubeapi.Reply, error) {
-		// While a's call is on its way, the other writes run if they can.
-		if !overtaken && r.Method == http.MethodPut && api.Relocating.TryLock() {
-			api.Relocating.Unlock()
-			overtaken = true
-			m.repeatWrite(storage.Driver.Forget, false, "b", "a")
+	for range 12 {
+		m.writeTogether(storage.Driver.Forget, "unknown", "a", "b")
+	}
+	for _, v := range m.volumes {
+		if v.count != 2 || !maps.Equal(v.whole, map[string]bool{"c": true, "d": true}) {
+			t.Errorf("%s is left at %d replicas on %v, want 2 on c and d. Calls: %q", v.name, v.count, v.whole, m.writes)
 		}
-		return m.proxy(ctx, r)
-	}
-	if err := New(api).Forget(t.Context(), machine("a")); err != nil {
-		t.Fatal(err)
-	}
-	m.repeatWrite(storage.Driver.Forget, false, "a", "b")
-	if v := m.volumes[0]; v.count != 2 {
-		t.Errorf("the volume is left at %d replicas, want 2. Calls: %q", v.count, m.writes)
 	}
 }
 

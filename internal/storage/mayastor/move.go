@@ -71,7 +71,7 @@ func (c *cluster) advance(name string) (calls []call) {
 		c.beginMoves(name)
 	}
 	for _, v := range c.volumes {
-		if slices.Contains(c.log.Moves[v.Spec.UUID].Nodes, name) {
+		if slices.Contains(c.log.Moves[v.Spec.UUID].Nodes, name) && !c.changed[v.Spec.UUID] {
 			calls = append(calls, c.advanceVolume(v, name)...)
 		}
 	}

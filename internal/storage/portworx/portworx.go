@@ -66,7 +66,7 @@ func (c *cluster) Restore(ctx context.Context, target storage.Node) error {
 
 // Forget decommissions a node that Evacuate has emptied. Evacuate never marks a node with cloud drives.
 func (c *cluster) Forget(ctx context.Context, target storage.Node) error {
-	if c.WorkLeft(target.Name) > 0 && !target.Reused || len(c.MovesOf(target.Name)) > 0 {
+	if (!c.Emptied(target.Name) && !target.Reused) || len(c.MovesOf(target.Name)) > 0 {
 		return c.apply(ctx, c.Advance(target.Name))
 	}
 	n := c.nodes[c.Log.Nodes[target.Name].ID]

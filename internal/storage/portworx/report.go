@@ -62,7 +62,7 @@ func (c *cluster) member(n *node) storage.Member {
 		RefusesOnlyRemoval: true, NeedsHoldOff: c.needsHoldOff(n),
 	}
 	if c.drives == localDrives {
-		m.WorkLeft, m.BytesLeft = c.WorkLeft(n.Name), c.BytesLeft(n.Name)
+		m.WorkLeft, m.BytesLeft = c.WorkLeft(n.Name)
 		m.Evacuating = c.Log.Leaving(n.Name) && c.Idle(n.Name)
 		m.NeedsStop = c.mustMoveKVDB(n.ID) && n.Status != statusOffline
 		if c.hasStorage.Has(n.ID) {

@@ -5,9 +5,7 @@ package relocate
 import (
 	"context"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
@@ -15,6 +13,9 @@ import (
 
 // A State is a storage system as it was just read. Evacuate, Restore and Forget take the next step of
 // the storage.Driver methods of the same names, and save the move log before they change the system.
+//
+// They may be called for several nodes on one State, once for each. None may then decide about a volume that an
+// earlier one has changed.
 type State interface {
 	// Report takes the nodes that are offline for a roll, or are about to be.
 	Report(stopping []string) storage.Report
@@ -26,7 +27,7 @@ type State interface {
 	Forget(context.Context, storage.Node) error
 }
 
-// A Driver implements storage.Driver by reading a new State for every call.
+// A Driver implements storage.Driver on States that are read after each call has begun.
 type Driver struct {
 	API *kubeapi.API
 	// System is the driver's name, and Title is the product's name in messages.
@@ -53,12 +54,12 @@ func (d *Driver) Read(ctx context.Context, stopping []string) (storage.Report, e
 
 // Evacuate implements storage.Driver.
 func (d *Driver) Evacuate(ctx context.Context, target storage.Node) error {
-	return Write(ctx, d.API, "evacuate "+d.Title+" node", target, d.Load, func(s State) error { return s.Evacuate(ctx, target) })
+	return d.write(ctx, "evacuate", target, func(s State) error { return s.Evacuate(ctx, target) })
 }
 
 // Restore implements storage.Driver. Replicas that have already moved stay where they are.
 func (d *Driver) Restore(ctx context.Context, target storage.Node) error {
-	return Write(ctx, d.API, "restore "+d.Title+" node", target, d.Load, func(s State) error {
+	return d.write(ctx, "restore", target, func(s State) error {
 		mark := s.Marks()[target.Name]
 		if mark.Machine != target.Machine {
 			return nil
@@ -71,11 +72,17 @@ func (d *Driver) Restore(ctx context.Context, target storage.Node) error {
 
 // Forget implements storage.Driver.
 func (d *Driver) Forget(ctx context.Context, target storage.Node) error {
-	return Write(ctx, d.API, "forget "+d.Title+" node", target, d.Load, func(s State) error {
+	return d.write(ctx, "forget", target, func(s State) error {
 		if s.Marks()[target.Name].Machine != target.Machine {
 			return nil
 		}
 		return s.Forget(ctx, target)
+	})
+}
+
+func (d *Driver) write(ctx context.Context, verb string, target storage.Node, change func(State) error) error {
+	return d.API.Write(verb+" "+d.Title+" node", target, func() error {
+		return TurnsOf[State](d.API, d.System).WriteShared(ctx, target.Name, func() (State, error) { return d.Load(ctx, d.API) }, change)
 	})
 }
 
@@ -88,25 +95,5 @@ type Delayer struct {
 
 // HoldOff implements storage.RebuildDelayer.
 func (d *Delayer) HoldOff(ctx context.Context, target storage.Node) error {
-	return Write(ctx, d.API, "prepare the stop of "+d.Title+" node", target, d.Load, func(s State) error { return d.Hold(ctx, s, target) })
-}
-
-// Write loads a storage system's state and calls change with it. It starts again if another process
-// wrote first. Only one Write runs at a time: these systems take an absolute replica count, so a count
-// that was computed before another node's write would undo that write.
-func Write[S any](ctx context.Context, api *kubeapi.API, what string, target storage.Node,
-	load func(context.Context, *kubeapi.API) (S, error), change func(S) error,
-) error {
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return api.Write(what, target, func() error {
-		api.Relocating.Lock()
-		defer api.Relocating.Unlock()
-		return retry.OnError(retry.DefaultRetry, raced, func() error {
-			state, err := load(ctx, api)
-			if err != nil {
-				return err
-			}
-			return change(state)
-		})
-	})
+	return d.write(ctx, "prepare the stop of", target, func(s State) error { return d.Hold(ctx, s, target) })
 }

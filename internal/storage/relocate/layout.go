@@ -154,22 +154,22 @@ func (l *Layout) siteOn(v Volume, node string) string {
 	return ""
 }
 
-// WorkLeft measures the remaining work of evacuating a node, in steps.
-func (l *Layout) WorkLeft(node string) (left int64) {
+// WorkLeft measures the remaining work of evacuating a node: in steps, and in the bytes of the replicas that have yet
+// to be built elsewhere.
+func (l *Layout) WorkLeft(node string) (steps, bytes int64) {
 	for _, v := range l.Volumes {
-		left += l.stepsLeft(v, node)
-	}
-	return left
-}
-
-// BytesLeft adds up the replicas on a node that have yet to be built elsewhere.
-func (l *Layout) BytesLeft(node string) (left int64) {
-	for _, v := range l.Volumes {
-		if l.stepsLeft(v, node) > 1 {
-			left += v.Size
+		left := l.stepsLeft(v, node)
+		if steps += left; left > 1 {
+			bytes += v.Size
 		}
 	}
-	return left
+	return steps, bytes
+}
+
+// Emptied reports whether a node has no replica, and no move that is open.
+func (l *Layout) Emptied(node string) bool {
+	steps, _ := l.WorkLeft(node)
+	return steps == 0 && len(l.MovesOf(node)) == 0
 }
 
 // stepsLeft is two for a replica on the node, and one once its volume has enough healthy replicas without it.

@@ -96,7 +96,7 @@ func (l *MoveLog[M]) Leaving(node string) bool {
 }
 
 // Save stores the log if it has changed. It fails with a conflict if another process wrote since
-// LoadLog.
+// LoadLog, or since the last Save.
 func (l *MoveLog[M]) Save(ctx context.Context, api *kubeapi.API) error {
 	data, err := json.Marshal(l)
 	if err != nil {
@@ -108,7 +108,9 @@ func (l *MoveLog[M]) Save(ctx context.Context, api *kubeapi.API) error {
 	switch {
 	case empty && exists:
 		err = api.Writer.Delete(ctx, next, client.Preconditions{ResourceVersion: &l.stored.ResourceVersion})
+		next = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: next.Namespace, Name: next.Name}}
 	case empty || string(data) == l.stored.Data[dataKey]:
+		return nil
 	case exists:
 		err = api.Writer.Update(ctx, next)
 	default:
@@ -121,6 +123,7 @@ func (l *MoveLog[M]) Save(ctx context.Context, api *kubeapi.API) error {
 	if err != nil {
 		return fmt.Errorf("write ConfigMap %s/%s: %w", next.Namespace, next.Name, err)
 	}
+	l.stored = *next
 	return nil
 }
 

@@ -115,7 +115,7 @@ func (o overlap) nodeEvents(i int) (events []storagetest.Event[overlap]) {
 		if !slices.Contains(o.Dead[:], true) {
 			enter("dies", copying, true, true)
 		}
-		if _, serving := o.countReplicas(); l.WorkLeft(name) == 0 && serving >= o.Want {
+		if _, serving := o.countReplicas(); l.Emptied(name) && serving >= o.Want {
 			enter("is deleted", removed, o.Dead[i], false)
 		}
 		if !l.Log.Leaving(name) || !l.Idle(name) {

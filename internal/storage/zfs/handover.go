@@ -31,7 +31,7 @@ func (d *Driver) Evacuate(ctx context.Context, node storage.Node) error {
 	if !node.Drained {
 		return nil
 	}
-	c, err := d.load(ctx)
+	c, err := d.forWrites.Fresh(ctx, d.load)
 	if err != nil {
 		return err
 	}
@@ -54,13 +54,23 @@ func (d *Driver) Evacuate(ctx context.Context, node storage.Node) error {
 	return nil
 }
 
-func (c *cluster) on(node string) []*pool {
-	return slices.DeleteFunc(slices.Clone(c.pools), func(p *pool) bool { return p.nodeName != node })
+// on returns copies of a node's pools, whose handovers the caller may change although the read is shared.
+func (c *cluster) on(node string) (pools []*pool) {
+	for _, p := range c.pools {
+		if p.nodeName == node {
+			own := *p
+			if p.handover != nil {
+				own.handover = new(*p.handover)
+			}
+			pools = append(pools, &own)
+		}
+	}
+	return pools
 }
 
 // Restore implements storage.Driver. It tells the node's agent to import its pools again.
 func (d *Driver) Restore(ctx context.Context, node storage.Node) error {
-	c, err := d.load(ctx)
+	c, err := d.forWrites.Fresh(ctx, d.load)
 	if err != nil {
 		return err
 	}
@@ -82,7 +92,7 @@ func (d *Driver) Restore(ctx context.Context, node storage.Node) error {
 // Forget implements storage.Driver. It takes the next step in handing the machine's exported pools over
 // to its successor, and marks its other pools as lost.
 func (d *Driver) Forget(ctx context.Context, node storage.Node) error {
-	c, err := d.load(ctx)
+	c, err := d.forWrites.Fresh(ctx, d.load)
 	if err != nil {
 		return err
 	}

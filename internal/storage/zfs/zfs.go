@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/kube/sharedread"
 	"github.com/replank/replank/internal/storage"
 	"github.com/replank/replank/internal/storage/kubeapi"
 	"github.com/replank/replank/internal/storage/local"
@@ -30,6 +31,8 @@ func poolKind() schema.GroupVersionKind { return v1alpha1.GroupVersion().WithKin
 type Driver struct {
 	api *kubeapi.API
 	now func() time.Time
+	// forWrites shares reads among concurrent writes.
+	forWrites *sharedread.Reader[cluster]
 
 	mu sync.Mutex
 	// claimed holds the PersistentVolumes that the last Read found in a pool.
@@ -44,7 +47,7 @@ func Discover(ctx context.Context, api *kubeapi.API) ([]storage.Driver, error) {
 }
 
 func newDriver(api *kubeapi.API) *Driver {
-	return &Driver{api: api, now: time.Now, keptDisksCache: map[string]keptDisks{}}
+	return &Driver{api: api, now: time.Now, forWrites: sharedread.New[cluster](), keptDisksCache: map[string]keptDisks{}}
 }
 
 // Name implements storage.Driver.

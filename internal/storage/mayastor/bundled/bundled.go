@@ -95,14 +95,14 @@ func (d *Driver) Forget(ctx context.Context, target storage.Node) error {
 
 // write calls step for each replaceable member whose volume is on the node.
 func (d *Driver) write(ctx context.Context, verb string, target storage.Node, step func(*set, context.Context, *member, storage.Node) error) error {
-	load := func(ctx context.Context, _ *kubeapi.API) (*cluster, error) {
+	load := func() (*cluster, error) {
 		c, err := d.load(ctx)
 		if err != nil {
 			return nil, err
 		}
 		return c, c.checkHealth(ctx)
 	}
-	return relocate.Write(ctx, d.api, verb+" the etcd, Loki and MinIO of Mayastor on node", target, load, func(c *cluster) error {
+	change := func(c *cluster) error {
 		var errs []error
 		for _, s := range c.sets {
 			for _, m := range s.on(target.Name) {
@@ -115,5 +115,8 @@ func (d *Driver) write(ctx context.Context, verb string, target storage.Node, st
 			}
 		}
 		return errors.Join(errs...)
+	}
+	return d.api.Write(verb+" the etcd, Loki and MinIO of Mayastor on node", target, func() error {
+		return relocate.TurnsOf[*cluster](d.api, d.Name()).Write(ctx, load, change)
 	})
 }

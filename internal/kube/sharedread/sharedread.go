@@ -1,4 +1,6 @@
-package kubeapi
+// Package sharedread lets concurrent calls share one read, so that a step for each of n nodes does not read a whole
+// storage cluster or pool n times.
+package sharedread
 
 import (
 	"context"
@@ -8,9 +10,8 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A SharedRead lets concurrent calls share one read, so that a step for each of n nodes does not list a
-// whole storage cluster n times. It is not a cache: no caller gets a result that was read before its call.
-type SharedRead[T any] struct {
+// A Reader shares reads of a T. It is not a cache: no caller gets a result that was read before its call.
+type Reader[T any] struct {
 	begun atomic.Int64
 	turn  *semaphore.Weighted
 	// last is the result of the last successful read, and number is that read's value of begun.
@@ -18,12 +19,12 @@ type SharedRead[T any] struct {
 	number int64
 }
 
-// NewSharedRead returns a SharedRead with no result yet.
-func NewSharedRead[T any]() *SharedRead[T] { return &SharedRead[T]{turn: semaphore.NewWeighted(1)} }
+// New returns a Reader with no result yet.
+func New[T any]() *Reader[T] { return &Reader[T]{turn: semaphore.NewWeighted(1)} }
 
 // Fresh returns the result of a read that began after this call did. The result is a shallow copy: the
 // caller may assign to its fields, but must not modify the maps, slices or pointers in them.
-func (s *SharedRead[T]) Fresh(ctx context.Context, read func(context.Context) (*T, error)) (*T, error) {
+func (s *Reader[T]) Fresh(ctx context.Context, read func(context.Context) (*T, error)) (*T, error) {
 	tooEarly := s.begun.Load()
 	if err := s.turn.Acquire(ctx, 1); err != nil {
 		return nil, fmt.Errorf("wait for an earlier read: %w", err)

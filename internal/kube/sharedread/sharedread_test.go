@@ -1,4 +1,4 @@
-package kubeapi
+package sharedread
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 func TestCallsShareOnlyAReadThatBeganAfterThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shared, release := NewSharedRead[int](), make(chan struct{})
+		shared, release := New[int](), make(chan struct{})
 		reads := 0
 		read := func(ctx context.Context) (*int, error) {
 			reads++
