@@ -23,7 +23,7 @@ func BenchmarkCephZoneAtATime(b *testing.B) {
 		return took
 	}
 	if zoned, serial := roll("zoned", "--max-surge", "100%"), roll("serial", "--max-parallel", "1"); zoned > 0 && serial > 0 {
-		targets(b, target{"zoned/serial", zoned.Seconds() / serial.Seconds(), 0.5})
+		targets(b, target{"zoned/serial", zoned.Seconds() / serial.Seconds(), 0.35})
 	}
 }
 
@@ -70,6 +70,6 @@ func BenchmarkLonghorn(b *testing.B) {
 		return took
 	}
 	if small, large := roll(9), roll(90); small > 0 && large > 0 {
-		targets(b, target{"90/9", large.Seconds() / small.Seconds(), 2})
+		targets(b, target{"90/9", large.Seconds() / small.Seconds(), 3})
 	}
 }

@@ -17,6 +17,10 @@ type Member struct {
 	// Disks replaces Free for a system that places replicas on individual disks: a replica must then fit
 	// on one of them.
 	Disks []Disk
+	// Pull is set by a system that itself chooses where a replica goes, and prefers the node with the most room.
+	// It is that room, in bytes. The node with the most is replaced first, or it would be given the replicas of
+	// others, which would then move twice.
+	Pull int64
 	// SuccessorMustJoin means that a roll waits until the node's successor is a Ready member too.
 	SuccessorMustJoin bool
 	// DiskKinds describes the node's disks, in phrases such as "a block disk". With SuccessorMustJoin, a

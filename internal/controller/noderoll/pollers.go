@@ -22,7 +22,7 @@ const (
 	longestCloudPause   = 5 * time.Second
 	longestStoragePause = 3 * time.Second
 	readTimeout         = time.Minute
-	// A large pool changes all the time and is slow to read, so the pause grows with its size.
+	// A large pool or storage system changes all the time and is slow to read, so the pause grows with its size.
 	pausePerMachine = 3 * time.Millisecond
 )
 
@@ -112,7 +112,7 @@ func (r *pollers) readPool(running context.Context, read poolRead) (minPause tim
 	return min(time.Duration(len(pool.Machines))*pausePerMachine, longestCloudPause)
 }
 
-func (r *pollers) readStorage(running context.Context) time.Duration {
+func (r *pollers) readStorage(running context.Context) (minPause time.Duration) {
 	r.mu.Lock()
 	began, stopping := time.Now(), r.stopping
 	r.storageReadAt = began
@@ -135,7 +135,10 @@ func (r *pollers) readStorage(running context.Context) time.Duration {
 	for _, kind := range r.systems.Watches() {
 		r.watch(ctx, kind)
 	}
-	return 0
+	for _, report := range status.Reports {
+		minPause = max(minPause, time.Duration(len(report.Members))*pausePerMachine)
+	}
+	return min(minPause, longestStoragePause)
 }
 
 // watch makes changes to a kind of storage object trigger a read of storage. The watch only saves

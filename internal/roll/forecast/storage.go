@@ -33,7 +33,9 @@ func newStorageModel(s *snapshot.Snapshot, spec v1alpha1.NodeRollSpec) *storageM
 	for _, system := range s.Storage().Systems {
 		report := storage.Report{Members: map[string]storage.Member{}, Pods: system.Pods, MovablePods: system.MovablePods, ControlPlane: system.ControlPlane}
 		for name, m := range system.Members {
-			report.Members[name] = storage.Member{Domain: m.Domain, Ready: true, SuccessorMustJoin: m.SuccessorMustJoin, DiskKinds: st.diskKinds, ForbidsSurge: m.ForbidsSurge, WorkLeft: m.WorkLeft}
+			report.Members[name] = storage.Member{
+				Domain: m.Domain, Ready: true, SuccessorMustJoin: m.SuccessorMustJoin, DiskKinds: st.diskKinds, ForbidsSurge: m.ForbidsSurge, WorkLeft: m.WorkLeft, Pull: m.Pull,
+			}
 		}
 		for _, v := range system.Volumes {
 			// In place nothing is moved. Otherwise, volumes whose copies all are do not affect the order.

@@ -66,8 +66,8 @@ func (p *pool) admitTargets() *wait.Wait {
 }
 
 // choose returns the index in Pending of the next target, and its method. The method is empty if none can
-// begin. A node that is unavailable anyway goes first, and otherwise the one whose pods will queue least
-// behind those of the nodes in flight.
+// begin. A node that is unavailable anyway goes first, then the one to which storage would send replicas, and
+// otherwise the one whose pods will queue least behind those of the nodes in flight.
 func (p *pool) choose(liveMayStart bool, queues *podQueues) (best int, method v1alpha1.Method) {
 	methodFor := p.Methods()
 	var bestRank rank
@@ -110,13 +110,16 @@ type rank struct {
 	deleteFirst int
 	// poorCanary is above 0 for a node that has no workloads to test, or a Job that its drain would wait for.
 	poorCanary int
+	// pull adds up the node's storage.Member.Pull, and counts in reverse.
+	pull int64
 	// A pod's queue is the pods of its controller on the nodes in flight. longestQueue is the
 	// longest that one of this node's pods would join, and allQueues is their sum.
 	longestQueue, allQueues int
 }
 
 func (r rank) compare(o rank) int {
-	return cmp.Or(r.health-o.health, r.deleteFirst-o.deleteFirst, r.poorCanary-o.poorCanary, r.longestQueue-o.longestQueue, r.allQueues-o.allQueues)
+	return cmp.Or(r.health-o.health, r.deleteFirst-o.deleteFirst, r.poorCanary-o.poorCanary, cmp.Compare(o.pull, r.pull),
+		r.longestQueue-o.longestQueue, r.allQueues-o.allQueues)
 }
 
 func rankOf(node *snapshot.Node, method v1alpha1.Method, queues *podQueues) (r rank) {
@@ -128,6 +131,9 @@ func rankOf(node *snapshot.Node, method v1alpha1.Method, queues *podQueues) (r r
 	}
 	if r.health = 1; node.Available() {
 		r.health = 2
+	}
+	for _, system := range queues.snap.Storage().Systems {
+		r.pull += system.Members[node.Name].Pull
 	}
 	for _, queued := range queues.on(node.Name) {
 		r.longestQueue, r.allQueues = max(r.longestQueue, *queued), r.allQueues+*queued

@@ -75,7 +75,7 @@ func (w *world) describeMember(node string, args []datadriven.CmdArg) {
 	s := w.systems[len(w.systems)-1]
 	m := s.Members[node]
 	attributes{
-		"ready": &m.Ready, "free": &m.Free, "forbids-surge": &m.ForbidsSurge, "holds-others": &m.BlocksOtherDomains, "objects": &m.DeletionRefusal,
+		"ready": &m.Ready, "free": &m.Free, "pull": &m.Pull, "forbids-surge": &m.ForbidsSurge, "holds-others": &m.BlocksOtherDomains, "objects": &m.DeletionRefusal,
 		"evacuating": &m.Evacuating, "carried": &m.NeedsHandover, "released": &m.DisksReleased, "transit": &m.HandoverWait, "mark": &m.MarkedMachine,
 		"unplaceable": func(fate string) {
 			fates := map[string]storage.Fate{"kept": storage.Kept, "rebuilt": storage.Rebuilt}

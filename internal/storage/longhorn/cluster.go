@@ -1,6 +1,7 @@
 package longhorn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,27 +26,36 @@ type cluster struct {
 	settings settings
 	// replenishment is nil if that setting is missing.
 	replenishment *timer
-	// held has the machine of each node that is held off. idleNodes, which is loaded only if there is one, has
-	// the nodes whose replicas lack a running instance manager.
-	held      map[string]string
+	// held has the machine of each node that is held off.
+	held map[string]string
+	// idleNodes has the nodes that run no instance manager, or not the one that a replica of theirs needs.
 	idleNodes map[string]bool
 	images    map[string]*backingImage
 	// kubeNodes holds the Kubernetes Nodes. It is loaded only if their labels or annotations matter.
 	kubeNodes map[string]*metav1.PartialObjectMetadata
 }
 
-func (d *Driver) load(ctx context.Context) (*cluster, error) {
+func (d *Driver) loadOnlyNodes(ctx context.Context) (*cluster, error) {
 	if d.tooOld {
 		return nil, errTooOld
 	}
 	c := &cluster{nodes: map[string]*node{}, marks: map[string]nodeMark{}, replicas: map[string]*replica{}}
+	return c, c.loadNodes(ctx, d.api)
+}
+
+func (d *Driver) load(ctx context.Context) (*cluster, error) {
+	c, err := d.loadOnlyNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, load := range []func(context.Context, *kubeapi.API) error{
-		c.loadNodes, c.loadVolumes, c.loadSettings, c.loadImages, c.loadTickets, c.loadKubeNodes, c.loadStopped, c.loadUnused,
+		c.loadVolumes, c.loadSettings, c.loadImages, c.loadTickets, c.loadKubeNodes, c.loadInstanceManagers, c.loadUnused,
 	} {
 		if err := load(ctx, d.api); err != nil {
 			return nil, err
 		}
 	}
+	c.held = c.heldOff()
 	return c, nil
 }
 
@@ -127,6 +137,34 @@ func (c *cluster) loadSettings(ctx context.Context, api *kubeapi.API) error {
 		if c.settings[s.Name] = s.Value; s.Name == replenishmentWait {
 			if err := c.loadSettingTimer(&s); err != nil {
 				return err
+			}
+		}
+	}
+	return err
+}
+
+func (c *cluster) loadInstanceManagers(ctx context.Context, api *kubeapi.API) error {
+	managers, err := kubeapi.List[instanceManager](ctx, api, gvk(instanceManagerKind), client.InNamespace(c.namespace))
+	if api.Offline() && len(managers) == 0 { // a dump may lack the kind
+		return nil
+	}
+	c.idleNodes = map[string]bool{}
+	for name := range c.nodes {
+		c.idleNodes[name] = true
+	}
+	// A node has one for each data engine, and after an upgrade an old one too. Older releases name no engine.
+	type duty struct{ node, engine string }
+	runs := map[duty]bool{}
+	for _, m := range managers {
+		if m.Status.State == "running" && m.Spec.Type != "engine" {
+			runs[duty{m.Spec.Node, cmp.Or(m.Spec.DataEngine, "v1")}] = true
+			delete(c.idleNodes, m.Spec.Node)
+		}
+	}
+	for _, v := range c.volumes {
+		for _, r := range v.replicas {
+			if !runs[duty{r.Spec.Node, cmp.Or(v.Spec.DataEngine, "v1")}] {
+				c.idleNodes[r.Spec.Node] = true
 			}
 		}
 	}

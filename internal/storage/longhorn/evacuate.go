@@ -11,8 +11,14 @@ import (
 // evacuate asks Longhorn to evict a node's replicas. Longhorn evicts nothing from a node that is down, but
 // it does replace that node's replicas in volumes that are attached or have offline rebuilding, so
 // evacuate enables that. The old replicas are kept in case the node comes back.
-func (d *Driver) evacuate(ctx context.Context, c *cluster, target storage.Node) error {
-	if c.up(target.Name) {
+func (d *Driver) evacuate(ctx context.Context, nodes *cluster, target storage.Node) error {
+	if nodes.up(target.Name) {
+		return d.evict(ctx, nodes, target)
+	}
+	c, err := d.fresh(ctx)
+	if err != nil {
+		return err
+	} else if c.up(target.Name) {
 		return d.evict(ctx, c, target)
 	}
 	if err := d.resumeReplenishment(ctx, c); err != nil {

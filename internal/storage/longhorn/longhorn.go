@@ -26,13 +26,13 @@ type Driver struct {
 	// tooOld means that Longhorn does not serve v1beta2, so every call fails.
 	tooOld bool
 	// forWrites shares reads among concurrent writes. Read does not use it, so as not to queue behind
-	// them.
-	forWrites *sharedread.Reader[cluster]
+	// them. nodeReads does the same for the writes that need only Longhorn's nodes.
+	forWrites, nodeReads *sharedread.Reader[cluster]
 }
 
 // New returns the driver.
 func New(api *kubeapi.API) *Driver {
-	return &Driver{api: api, forWrites: sharedread.New[cluster]()}
+	return &Driver{api: api, forWrites: sharedread.New[cluster](), nodeReads: sharedread.New[cluster]()}
 }
 
 // Discover returns the driver if Longhorn has a node or a volume.
@@ -78,30 +78,39 @@ func (d *Driver) Read(ctx context.Context, _ []string) (storage.Report, error) {
 
 // Evacuate implements storage.Driver.
 func (d *Driver) Evacuate(ctx context.Context, target storage.Node) error {
-	return d.write(ctx, "evacuate", target, d.evacuate)
+	return d.write(ctx, "evacuate", target, d.freshNodes, d.evacuate)
 }
 
 // HoldOff implements storage.RebuildDelayer.
 func (d *Driver) HoldOff(ctx context.Context, target storage.Node) error {
-	return d.write(ctx, "hold off rebuilds for", target, d.holdOff)
+	return d.write(ctx, "hold off rebuilds for", target, d.fresh, d.holdOff)
 }
 
 // Restore implements storage.Driver.
 func (d *Driver) Restore(ctx context.Context, target storage.Node) error {
-	return d.write(ctx, "restore", target, d.restore)
+	return d.write(ctx, "restore", target, d.fresh, d.restore)
 }
 
 // Forget implements storage.Driver.
 func (d *Driver) Forget(ctx context.Context, target storage.Node) error {
-	return d.write(ctx, "forget", target, d.forget)
+	return d.write(ctx, "forget", target, d.fresh, d.forget)
+}
+
+func (d *Driver) fresh(ctx context.Context) (*cluster, error) { return d.forWrites.Fresh(ctx, d.load) }
+
+// freshNodes returns a cluster that has only its nodes and their marks.
+func (d *Driver) freshNodes(ctx context.Context) (*cluster, error) {
+	return d.nodeReads.Fresh(ctx, d.loadOnlyNodes)
 }
 
 // write runs a step on a fresh read. Each patch is conditional on that read, and Longhorn updates its
 // objects often, so the step is retried after a conflict.
-func (d *Driver) write(ctx context.Context, verb string, target storage.Node, step func(context.Context, *cluster, storage.Node) error) error {
+func (d *Driver) write(ctx context.Context, verb string, target storage.Node,
+	read func(context.Context) (*cluster, error), step func(context.Context, *cluster, storage.Node) error,
+) error {
 	return d.api.Write(verb+" Longhorn node", target, func() error {
 		return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-			c, err := d.forWrites.Fresh(ctx, d.load)
+			c, err := read(ctx)
 			if err != nil {
 				return err
 			}

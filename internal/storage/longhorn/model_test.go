@@ -48,6 +48,9 @@ func newModel(t *testing.T) *model {
 		n.Status.Zone = "zone-" + name
 		n.Status.Conditions = inService()
 		m.put(nodeKind, n)
+		manager := &instanceManager{ObjectMeta: named(name)}
+		manager.Spec.Node, manager.Spec.Type, manager.Status.State = name, "aio", "running"
+		m.put(instanceManagerKind, manager)
 	}
 	m.addVolume("live", "b", "a", "b", "c")
 	m.addVolume("idle", "", "a", "b", "c")

@@ -37,6 +37,7 @@ func TestReportDescribesMembersPodsAndReactionTime(t *testing.T) {
 	report := m.read()
 	want := storage.Member{Domain: "zone-a", Ready: true, Accepts: true, SuccessorMustJoin: true, DiskKinds: []string{"a filesystem disk"}, WorkLeft: 200, NeedsHoldOff: true}
 	want.Disks = []storage.Disk{{Free: 120 * gib, Unused: 65*gib - 1, Classes: []string{"a filesystem disk"}}}
+	want.Pull = 120 * gib
 	if diff := cmp.Diff(want, report.Members["a"]); diff != "" {
 		t.Errorf("member a (-want +got):\n%s", diff)
 	}

@@ -40,7 +40,7 @@ func (c *cluster) report() storage.Report {
 		Pods:         []storage.PodSelector{{Namespace: c.namespace}},
 		MovablePods:  c.movablePods(),
 		ReactionTime: noticeTime + c.replenishmentWait(),
-		Findings:     c.findings(), JoinRemedy: joinRemedy,
+		Findings:     c.findings(), JoinRemedy: "Longhorn's instance manager must run on the node. " + joinRemedy,
 	}
 	classes := c.classes()
 	for name, volumes := range c.volumesByNode() {
@@ -99,7 +99,12 @@ func (c *cluster) member(name string, volumes []*volumeState, classes map[string
 		m.SuccessorMustJoin = len(n.Spec.Disks) > 0
 		m.Disks = c.schedulableDisks(n, classes)
 		m.Accepts = len(m.Disks) > 0
-		m.NoDisks = !slices.ContainsFunc(slices.Collect(maps.Values(n.Status.Disks)), func(d diskStatus) bool { return d.Conditions.ready() })
+		for _, disk := range m.Disks {
+			m.Pull += disk.Free
+		}
+		// Longhorn gives a node no replica until its instance manager runs, which may be minutes after the node is
+		// Ready. An eviction that began earlier would fill the nodes that are yet to go.
+		m.NoDisks = (c.idleNodes[name] && len(volumes) == 0) || !slices.ContainsFunc(slices.Collect(maps.Values(n.Status.Disks)), func(d diskStatus) bool { return d.Conditions.ready() })
 		m.DiskKinds = c.diskKinds(slices.Collect(maps.Values(n.Spec.Disks)), n.Spec.Tags)
 		m.SuccessorWarnings = c.successorWarnings(name, m.DiskKinds)
 		m.DeletionRefusal = c.lastImageCopy(n)

@@ -1,14 +1,12 @@
 package longhorn
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/finding"
@@ -40,7 +38,7 @@ func (c *cluster) addStop(m storage.Member, name string, volumes []*volumeState)
 		m.MarkedMachine = machine
 		// A Longhorn node is Ready without its instance manager, which starts only after the uncordon. Were
 		// the timers restored before that, replicas would be rebuilt elsewhere at once.
-		if c.idleNodes[name] {
+		if c.idleNodes[name] && len(volumes) > 0 {
 			m.Ready, m.Accepts, m.Disks = false, false, nil
 		}
 	}
@@ -88,34 +86,6 @@ func (c *cluster) closedTo(r *replica) bool {
 		}
 	}
 	return !n.Spec.AllowScheduling
-}
-
-// loadStopped finds the nodes that are held off, and which of them run no instance manager.
-func (c *cluster) loadStopped(ctx context.Context, api *kubeapi.API) error {
-	if c.held = c.heldOff(); len(c.held) == 0 {
-		return nil
-	}
-	managers, err := kubeapi.List[instanceManager](ctx, api, gvk(instanceManagerKind), client.InNamespace(c.namespace))
-	if api.Offline() && len(managers) == 0 { // a dump may lack the kind
-		return nil
-	}
-	// A node has one for each data engine, and after an upgrade an old one too. Older releases name no engine.
-	type duty struct{ node, engine string }
-	runs := map[duty]bool{}
-	for _, m := range managers {
-		if m.Status.State == "running" && m.Spec.Type != "engine" {
-			runs[duty{m.Spec.Node, cmp.Or(m.Spec.DataEngine, "v1")}] = true
-		}
-	}
-	c.idleNodes = map[string]bool{}
-	for _, v := range c.volumes {
-		for _, r := range v.replicas {
-			if !runs[duty{r.Spec.Node, cmp.Or(v.Spec.DataEngine, "v1")}] {
-				c.idleNodes[r.Spec.Node] = true
-			}
-		}
-	}
-	return err
 }
 
 // loadUnused finds the detached volumes that no pod is waiting for. It looks only at those that one node's stop

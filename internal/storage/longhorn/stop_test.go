@@ -11,17 +11,12 @@ import (
 	"github.com/replank/replank/internal/storage"
 )
 
-// newModelWithTimers has Longhorn's default timers, and an instance manager on each node.
+// newModelWithTimers has Longhorn's default timers.
 func newModelWithTimers(t *testing.T) *model {
 	m := newModel(t)
 	m.set(replenishmentWait, "600")
 	for _, name := range []string{"live", "idle"} {
 		edit(m, volumeKind, name, func(v *volume) { v.Spec.StaleMinutes = 30 })
-	}
-	for name := range m.diskIDs {
-		manager := &instanceManager{ObjectMeta: named(name)}
-		manager.Spec.Node, manager.Spec.Type, manager.Status.State = name, "aio", "running"
-		m.put(instanceManagerKind, manager)
 	}
 	return m
 }
@@ -78,6 +73,16 @@ func TestHoldOffKeepsOtherPeoplesValues(t *testing.T) {
 	m.wantTimers("where they were long enough", "999999", 0)
 	m.endStop("a")
 	m.wantTimers("after that", "999999", 0)
+}
+
+func TestNewNodeSucceedsAnotherOnlyWithItsInstanceManager(t *testing.T) {
+	m := newModel(t)
+	for _, state := range []string{"", "starting", "running"} {
+		edit(m, instanceManagerKind, "d", func(manager *instanceManager) { manager.Status.State = state })
+		if got := m.read().Members["d"].NoDisks; got != (state != "running") {
+			t.Errorf("with its instance manager in state %q, NoDisks is %t", state, got)
+		}
+	}
 }
 
 func TestHeldOffNodeIsReadyOnlyWithItsInstanceManager(t *testing.T) {

@@ -73,6 +73,9 @@ func (c *cluster) apply(ctx context.Context, calls []call) error {
 		if next.path[0] == "volumes" {
 			c.changed[next.path[1]] = true
 		}
+		if err := c.rest.do(ctx, next, nil); err == nil || !next.twice {
+			return err
+		}
 		return c.rest.do(ctx, next, nil)
 	})
 }

@@ -397,3 +397,20 @@ func FuzzReadNeverPanics(f *testing.F) {
 		}
 	})
 }
+
+func TestCountIsLoweredAtOnceAfterTheDeadReplicaHasBeenDropped(t *testing.T) {
+	m := newModel(t)
+	m.repeatWrite(storage.Driver.Evacuate, true, "a")
+	m.kill("a")
+	api, live := m.API(), m.volumes[0]
+	api.Proxy = func(ctx context.Context, r kubeapi.Request) (kubeapi.Reply, error) {
+		if _, has := live.whole["a"]; has && strings.Join(r.Path[1:], "/") == "volumes/live/replica_count/2" {
+			delete(live.whole, "a")
+			return kubeapi.Reply{Status: http.StatusPreconditionFailed, Body: []byte(`{"message":"node a is not online"}`)}, nil
+		}
+		return m.proxy(ctx, r)
+	}
+	if err := New(api).Forget(t.Context(), machine("a")); err != nil || live.count != 2 || len(live.whole) != 2 {
+		t.Errorf("one write left the count at %d and the replicas on %v: %v", live.count, live.whole, err)
+	}
+}

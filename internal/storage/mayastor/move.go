@@ -122,7 +122,9 @@ func (c *cluster) advanceVolume(v *volume, name string) []call {
 	s, wanted := c.moveStatus(v, m), c.attached[c.claims[id].Volume]
 	target := []string{"volumes", id, "target"}
 	scale := func(by int) []call {
-		return []call{{method: http.MethodPut, path: []string{"volumes", id, "replica_count", strconv.Itoa(v.Spec.Replicas + by)}}}
+		// Mayastor drops a replica whose machine is gone, then fails because it cannot destroy it, and keeps the count.
+		// It would rebuild that replica until the next call.
+		return []call{{method: http.MethodPut, path: []string{"volumes", id, "replica_count", strconv.Itoa(v.Spec.Replicas + by)}, twice: by < 0}}
 	}
 	// Release the rebuild target while no node has room for a replica. That wait may outlast the roll,
 	// and no pod can attach the volume while the target exists.

@@ -58,6 +58,9 @@ func (c *cluster) member(name string) storage.Member {
 		Evacuating: c.log.Leaving(name) && c.idle(name), RefusesOnlyRemoval: true, NeedsHoldOff: c.needsHoldOff(name),
 	}
 	m.WorkLeft, m.BytesLeft = c.workLeft(name)
+	if m.Accepts {
+		m.Pull = m.Free
+	}
 	for _, v := range c.volumes {
 		if v.Spec.Snapshots > 0 && v.on(name) {
 			m.Refusal = new(finding.Block(reasonSnapshots,

@@ -34,6 +34,8 @@ type call struct {
 	path   []string
 	query  url.Values
 	body   string
+	// twice means that a failed call is made once more at once.
+	twice bool
 }
 
 // findREST finds the Service by the chart's labels. The release label's prefix depends on the chart
