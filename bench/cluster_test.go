@@ -26,22 +26,25 @@ import (
 // BenchmarkLargeCluster rolls 100 and 1,000 nodes on the real control plane, with
 // ten pods a node and the default surge of 10%.
 func BenchmarkLargeCluster(b *testing.B) {
-	type perNode struct{ writes, cpu float64 }
+	const podsPerNode = 10
+	type perNode struct{ writes, cpu, movedTwice float64 }
 	roll := func(nodes int) (cost perNode) {
 		once(b, strconv.Itoa(nodes), func(b *testing.B) {
-			s := up(b, "--zones", "2", "--nodes", strconv.Itoa(nodes), "--apps", strconv.Itoa(nodes), "--replicas", "10", "--namespaces", strconv.Itoa(nodes/10))
+			s := up(b, "--zones", "2", "--nodes", strconv.Itoa(nodes), "--apps", strconv.Itoa(nodes), "--replicas", strconv.Itoa(podsPerNode), "--namespaces", strconv.Itoa(nodes/10))
 			cmd := s.Command(b, "replank", rollArgs()...)
 			writes := countWrites(b, s, cmd)
 			timeRoll(b, s, nodes, func() { harness.MustRun(b, cmd) }, "--max-surge", strconv.Itoa(nodes/10))
 			cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 			cost = perNode{writes: float64(writes.Load()) / float64(nodes), cpu: milliseconds(cpu) / float64(nodes)}
+			cost.movedTwice = float64(s.Verify(b).Facts.PodsMovedTwice) / float64(nodes)
 			b.ReportMetric(cost.writes, "writes/node")
 			b.ReportMetric(cost.cpu, "cpu-ms/node")
 		})
 		return cost
 	}
 	if small, large := roll(100), roll(1000); small.writes > 0 && large.writes > 0 {
-		targets(b, target{"writes-1000/100", large.writes / small.writes, 1.2}, target{"cpu-1000/100", large.cpu / small.cpu, 1.2})
+		targets(b, target{"writes-1000/100", large.writes / small.writes, 1.2}, target{"cpu-1000/100", large.cpu / small.cpu, 1.2},
+			target{"moved-twice/pods", large.movedTwice / podsPerNode, 0.01})
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 func BenchmarkCephBytes(b *testing.B) {
 	prereq.Program(b, "ceph-osd", cluster.InstallHint)
 	// IBM's pools grow in all zones at once, so a surge of 1 needs another cloud.
-	for _, c := range []struct{ surge, cloud string }{{"1", "gke"}, {"3", "ibm"}, {"9", "ibm"}} {
+	for _, c := range []struct{ surge, cloud string }{{"1", "mig"}, {"3", "ibm"}, {"9", "ibm"}} {
 		once(b, "surge-"+c.surge, func(b *testing.B) {
 			s := upWithCeph(b, "--cloud", c.cloud)
 			before, _ := cephBytes(b, s)

@@ -1,12 +1,14 @@
 package terminal
 
 import (
+	"math"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/roll/forecast"
+	"github.com/replank/replank/internal/roll/reason"
 )
 
 // longestEstimate keeps a trickle from showing as a time that means nothing.
@@ -26,25 +28,34 @@ func bytesToMove(targets []forecast.Target) string {
 	return "about " + formatBytes(total) + " to copy"
 }
 
-// copyProgress gives a node's bytes left and, once some have moved, the mean rate and the time left at that rate.
-// Storage systems copy side by side, so the slowest decides the time.
-func copyProgress(systems []v1alpha1.StorageStatus, now time.Time) string {
-	var left int64
+// copyingOf is zero unless a node's data is being copied. Storage systems copy side by side, so the slowest decides
+// the time.
+func copyingOf(status *v1alpha1.NodeReplacementStatus, now time.Time) (c CopyingRecord) {
+	if status.Wait == nil || status.Wait.Reason != reason.CopyingData {
+		return c
+	}
 	var perSecond, seconds float64
-	for _, s := range systems {
+	for _, s := range status.Storage {
 		if p := s.Copying; p != nil {
-			left += p.BytesLeft
+			c.BytesLeft += p.BytesLeft
 			if elapsed := now.Sub(p.Since.Time); p.Bytes > p.BytesLeft && elapsed > 0 {
 				rate := float64(p.Bytes-p.BytesLeft) / elapsed.Seconds()
 				perSecond, seconds = perSecond+rate, max(seconds, float64(p.BytesLeft)/rate)
 			}
 		}
 	}
-	switch {
-	case left == 0:
-		return ""
-	case perSecond < 1 || seconds > longestEstimate.Seconds():
-		return "(" + formatBytes(left) + " left)"
+	if c.BytesLeft > 0 && perSecond >= 1 && seconds <= longestEstimate.Seconds() {
+		c.BytesPerSecond, c.SecondsLeft = int64(perSecond), int64(math.Ceil(seconds))
 	}
-	return "(" + formatBytes(left) + " left at " + formatBytes(int64(perSecond)) + "/s, about " + formatEstimate(time.Duration(seconds*float64(time.Second))) + ")"
+	return c
+}
+
+func (c CopyingRecord) describe() string {
+	switch {
+	case c.BytesLeft == 0:
+		return ""
+	case c.BytesPerSecond == 0:
+		return "(" + formatBytes(c.BytesLeft) + " left)"
+	}
+	return "(" + formatBytes(c.BytesLeft) + " left at " + formatBytes(c.BytesPerSecond) + "/s, about " + formatEstimate(time.Duration(c.SecondsLeft)*time.Second) + ")"
 }

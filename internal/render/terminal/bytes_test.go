@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -8,9 +9,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/replank/replank/api/v1alpha1"
+	"github.com/replank/replank/internal/client/rollclient"
 	"github.com/replank/replank/internal/roll/forecast"
 	"github.com/replank/replank/internal/roll/reason"
 )
+
+func TestRecordHasBytesLeftTheRateAndTheTimeLeft(t *testing.T) {
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	r := &v1alpha1.NodeReplacement{Status: v1alpha1.NodeReplacementStatus{
+		Phase: v1alpha1.Copying, Wait: &v1alpha1.Wait{Explanation: v1alpha1.Explanation{Reason: reason.CopyingData}},
+		Storage: []v1alpha1.StorageStatus{{Copying: &v1alpha1.CopyProgress{Since: metav1.NewMicroTime(now.Add(-10 * time.Second)), Bytes: 3000, BytesLeft: 2000}}},
+	}}
+	record := RecordOf(rollclient.View{Roll: &v1alpha1.NodeRoll{}, Replacements: []*v1alpha1.NodeReplacement{r, {}}}, now)
+	data, err := json.Marshal(record)
+	if want := `"copying":{"bytesLeft":2000,"bytesPerSecond":100,"secondsLeft":20}`; err != nil || !strings.Contains(string(data), want) || strings.Count(string(data), `"copying"`) != 1 {
+		t.Errorf("want %s once in %s: %v", want, data, err)
+	}
+}
 
 func TestRowShowsBytesLeftTheRateAndTheTimeLeft(t *testing.T) {
 	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)

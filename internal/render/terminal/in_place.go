@@ -59,6 +59,7 @@ func (p *planPage) inPlacePool(pool forecast.Pool, storage string) {
 	p.field("Action", describeAction(p.inPlace))
 	p.field("Proof", describeProof(p.inPlace))
 	p.field("Storage", storage)
+	p.field("Data", bytesToMove(pool.Targets))
 	p.field("Limits", fmt.Sprintf("unavailable %d", pool.MaxUnavailable))
 	p.add("")
 	p.rounds(pool.Targets, sameWhy)

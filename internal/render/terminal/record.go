@@ -61,8 +61,17 @@ type ReplacementRecord struct {
 	// Surplus marks a machine that the roll added and took away again.
 	Surplus   bool              `json:"surplus"`
 	Successor *SuccessorRecord  `json:"successor,omitempty"`
+	Copying   CopyingRecord     `json:"copying,omitzero"`
 	Wait      *v1alpha1.Wait    `json:"wait,omitempty"`
 	Failure   *v1alpha1.Failure `json:"failure,omitempty"`
+}
+
+// A CopyingRecord says how far the copying of a node's data has come. The rate is the mean so far. It and the time
+// left are 0 until they can be told.
+type CopyingRecord struct {
+	BytesLeft      int64 `json:"bytesLeft"`
+	BytesPerSecond int64 `json:"bytesPerSecond,omitempty"`
+	SecondsLeft    int64 `json:"secondsLeft,omitempty"`
 }
 
 // A SuccessorRecord is the machine that takes an old one's place.
@@ -100,7 +109,7 @@ func RecordOf(v rollclient.View, now time.Time) Record {
 		item := ReplacementRecord{
 			Pool: r.Spec.Pool, Node: r.Spec.Node, Machine: r.Spec.Machine, Zone: r.Spec.Zone,
 			Phase: cmp.Or(r.Status.Phase, v1alpha1.Pending), Canary: r.Status.Canary, Surplus: isSurplus(r, v.Roll),
-			Wait: r.Status.Wait, Failure: rollclient.Failure(r, v.Roll),
+			Copying: copyingOf(&r.Status, now), Wait: r.Status.Wait, Failure: rollclient.Failure(r, v.Roll),
 		}
 		if s := r.Status.Successor; s != nil {
 			item.Successor = &SuccessorRecord{Node: s.Node, Machine: s.Machine, IP: s.IP, Version: s.Version}

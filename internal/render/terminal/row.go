@@ -9,7 +9,6 @@ import (
 
 	"github.com/replank/replank/api/v1alpha1"
 	"github.com/replank/replank/internal/client/rollclient"
-	"github.com/replank/replank/internal/roll/reason"
 	"github.com/replank/replank/internal/roll/remedy"
 )
 
@@ -71,8 +70,8 @@ func replacementRow(r *v1alpha1.NodeReplacement, roll *v1alpha1.NodeRoll, short 
 		}
 	}
 	row = row.withWaitOrFailure(r.Status.Wait, rollclient.Failure(r, roll), now)
-	if wait := r.Status.Wait; wait != nil && wait.Reason == reason.CopyingData && row.tone == active {
-		row.message = join(" ", row.message, copyProgress(r.Status.Storage, now))
+	if row.tone == active {
+		row.message = join(" ", row.message, copyingOf(&r.Status, now).describe())
 	}
 	row.remedy = withCommand(row.remedy, roll)
 	return row

@@ -126,7 +126,9 @@ func (p *player) execute(effect action.Effect, attempt *snapshot.Attempt) {
 	case action.DeleteNode:
 		delete(p.objects, "node "+a.Node)
 	case action.StorageCall:
-		p.logf("> tell %s to %s %s", a.System, a.Verb, a.Node.Name)
+		if p.logf("> tell %s to %s %s", a.System, a.Verb, a.Node.Name); a.System == "ceph" && a.Node.Heir != "" {
+			p.logf("  whose heir is %s", a.Node.Heir)
+		}
 		p.tell(a)
 	case action.Set:
 		p.logf("> set %s of %s to %s", a.Setting, a.Pool, a.Value)
