@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +25,8 @@ type Tracker struct {
 	snap   *snapshot.Snapshot
 	locks  *safety.Locks
 	safety *safety.Checker
-	// work is read on demand, since most decisions only move pods.
-	work func() *workInFlight
+	// read is nil until work is called. Most decisions only move pods, and never call it.
+	read *workInFlight
 }
 
 type workInFlight struct {
@@ -44,7 +43,14 @@ type workInFlight struct {
 
 // NewTracker returns a Tracker of the work in flight. It is valid until the snapshot changes.
 func NewTracker(snap *snapshot.Snapshot, locks *safety.Locks, checker *safety.Checker) *Tracker {
-	return &Tracker{snap: snap, locks: locks, safety: checker, work: sync.OnceValue(func() *workInFlight { return readWork(snap) })}
+	return &Tracker{snap: snap, locks: locks, safety: checker}
+}
+
+func (t *Tracker) work() *workInFlight {
+	if t.read == nil {
+		t.read = readWork(t.snap)
+	}
+	return t.read
 }
 
 func readWork(snap *snapshot.Snapshot) *workInFlight {

@@ -94,6 +94,13 @@ func (c claims) take(node string, claim Claim) {
 	}
 }
 
+func (l *Locks) replacing() claims {
+	if l.others == nil {
+		l.others = storedClaims(l.snap, false)
+	}
+	return l.others
+}
+
 // ClaimPending claims the nodes of a pool that a roll cordons as a whole, before their turn comes. They are
 // out of service as if they were being drained.
 func (l *Locks) ClaimPending(roll *v1alpha1.NodeRoll, pool string, reps []*v1alpha1.NodeReplacement) {

@@ -49,7 +49,7 @@ func (c *Checker) MayDeletePool(pool *snapshot.Pool, drained []Candidate, emptie
 		return w
 	}
 	// Each machine is judged as if those before it were gone already.
-	trial := New(c.snap, &Locks{deleting: maps.Clone(c.locks.deleting), offline: c.locks.offline, replacing: c.locks.replacing, inPlace: c.locks.inPlace}, c.now)
+	trial := New(c.snap, &Locks{deleting: maps.Clone(c.locks.deleting), offline: c.locks.offline, snap: c.snap, others: c.locks.others, inPlace: c.locks.inPlace}, c.now)
 	trial.degraded = c.degraded
 	for _, m := range drained {
 		if w := trial.MayRemove(m, emptied); w != nil {

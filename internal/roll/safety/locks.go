@@ -3,7 +3,6 @@ package safety
 import (
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/replank/replank/api/v1alpha1"
@@ -21,10 +20,10 @@ type Locks struct {
 	deleting map[string]bool
 	// offline holds, by system and then by node, the locks on failure domains.
 	offline map[string]map[string]domainLock
-	// inPlace holds, by node, the claims of holds and in-place rolls, and replacing those of all other rolls. Those
-	// are many and seldom asked for, so they are read on demand.
-	inPlace   claims
-	replacing func() claims
+	// inPlace holds the claims of holds and in-place rolls, and others those of the rest. Those are many and
+	// seldom asked for, so replacing reads them from snap on demand.
+	inPlace, others claims
+	snap            *snapshot.Snapshot
 }
 
 type domainLock struct {
@@ -34,8 +33,7 @@ type domainLock struct {
 
 // StoredLocks reads the locks of every unfinished roll. They are valid until the snapshot changes.
 func StoredLocks(snap *snapshot.Snapshot) *Locks {
-	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, inPlace: storedClaims(snap, true)}
-	l.replacing = sync.OnceValue(func() claims { return storedClaims(snap, false) })
+	l := &Locks{deleting: map[string]bool{}, offline: map[string]map[string]domainLock{}, inPlace: storedClaims(snap, true), snap: snap}
 	for _, roll := range snap.Rolls() {
 		if roll.Status.Phase.Finished() {
 			continue

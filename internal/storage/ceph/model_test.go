@@ -131,7 +131,8 @@ func (f *fakeCeph) answer(words []string) (answer any, code int) {
 	case is("config rm"), is("config set"):
 		f.config = slices.DeleteFunc(f.config, func(s setting) bool { return s.Section == words[2] && s.Name == words[3] })
 		if words[1] == "set" {
-			f.config = append(f.config, setting{Section: words[2], Name: words[3], Value: words[4]})
+			number, _ := strconv.ParseFloat(words[4], 64)
+			f.config = append(f.config, setting{Section: words[2], Name: words[3], Value: fmt.Sprintf("%f", number)})
 		}
 	case is("osd crush rm"):
 		if len(f.under(words[3])) > 0 {

@@ -3,7 +3,9 @@ package ceph
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,7 +14,7 @@ import (
 // elect two leaders in turn meanwhile, and answer nobody. So the interval is kept short while a monitor is held off.
 const (
 	backoffOption = "ms_max_backoff"
-	shortBackoff  = "0.500000"
+	shortBackoff  = 0.5
 )
 
 // A setting is one entry of the monitors' configuration database.
@@ -38,13 +40,17 @@ func (c *cluster) backoffSettings(ctx context.Context) ([]setting, error) {
 func (c *cluster) mayShortenBackoff(ctx context.Context) (bool, error) {
 	settings, err := c.backoffSettings(ctx)
 	recorded := c.anyHoldOff("", func(h holdOff) bool { return h.ShortBackoff })
-	return err == nil && !slices.ContainsFunc(settings, func(s setting) bool { return !recorded || s != ourBackoff() }), err
+	return err == nil && !slices.ContainsFunc(settings, func(s setting) bool { return !recorded || !s.likeOurs() }), err
 }
 
-func ourBackoff() setting { return setting{Section: "mon", Name: backoffOption, Value: shortBackoff} }
+// likeOurs compares the value as a number, since Ceph rewrites its text.
+func (s setting) likeOurs() bool {
+	value, err := strconv.ParseFloat(s.Value, 64)
+	return err == nil && value == shortBackoff && s.Section == "mon" && s.Mask == ""
+}
 
 func (c *cluster) shortenBackoff(ctx context.Context) error {
-	return c.cli.do(ctx, "config", "set", "mon", backoffOption, shortBackoff)
+	return c.cli.do(ctx, "config", "set", "mon", backoffOption, fmt.Sprint(shortBackoff))
 }
 
 // restoreBackoff removes our setting with the last hold-off that needs it, unless somebody has changed it since.
@@ -52,7 +58,7 @@ func (c *cluster) restoreBackoff(ctx context.Context, node string) error {
 	if !c.records[node].HoldOff.ShortBackoff || c.anyHoldOff(node, func(h holdOff) bool { return h.ShortBackoff }) {
 		return nil
 	}
-	if settings, err := c.backoffSettings(ctx); err != nil || !slices.Contains(settings, ourBackoff()) {
+	if settings, err := c.backoffSettings(ctx); err != nil || !slices.ContainsFunc(settings, setting.likeOurs) {
 		return err
 	}
 	return c.cli.do(ctx, "config", "rm", "mon", backoffOption)

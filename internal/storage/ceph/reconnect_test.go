@@ -7,6 +7,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+func ourBackoff() setting { return setting{Section: "mon", Name: backoffOption, Value: "0.500000"} }
+
 func (b *bed) wantConfig(want ...setting) {
 	b.t.Helper()
 	if !slices.Equal(want, b.ceph.config) {

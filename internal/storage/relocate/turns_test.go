@@ -32,7 +32,7 @@ func TestWhichWritesShareARead(t *testing.T) {
 			load := func() (int, error) {
 				time.Sleep(time.Second)
 				reads++
-				return reads, nil
+				return reads, t.Context().Err()
 			}
 			var got []int
 			var all sync.WaitGroup
