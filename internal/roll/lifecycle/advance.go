@@ -22,7 +22,7 @@ func (r *Replacement) Advance(shared *Shared) {
 			w = r.step(shared)
 			moved = r.phase() != before
 		}
-		r.recordWait(shared, r.behindStoppedNode(shared, w))
+		r.recordWait(shared, r.BehindStoppedNode(shared, w))
 	} else if r.op.whileFailed != nil {
 		r.op.whileFailed(r)
 	}

@@ -16,7 +16,7 @@ import (
 // stalledAfter is how long the moving of data must make no progress to be put down to a stopped node.
 const stalledAfter = time.Minute
 
-// behindDrainedDisk is behindStoppedNode for a stop that has not begun. A disk that has left a stopped node, and
+// behindDrainedDisk is BehindStoppedNode for a stop that has not begun. A disk that has left a stopped node, and
 // has found no other, is listed on no node, so it seems to be missing for another reason.
 func (r *Replacement) behindDrainedDisk(shared *Shared, w *wait.Wait) *wait.Wait {
 	adrift := func(v *storage.Volume) bool { return safety.Has(v, "", storage.Kept) }
@@ -30,9 +30,9 @@ func (r *Replacement) behindDrainedDisk(shared *Shared, w *wait.Wait) *wait.Wait
 	return w
 }
 
-// behindStoppedNode returns a wait as the consequence of another node's stop in place, if it is one. It then
+// BehindStoppedNode returns a wait as the consequence of another node's stop in place, if it is one. It then
 // does not time out: that node has a deadline of its own, or is held for as long as its holder needs.
-func (r *Replacement) behindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait {
+func (r *Replacement) BehindStoppedNode(shared *Shared, w *wait.Wait) *wait.Wait {
 	// A system does not give up the copy that it is moving while the volume lacks another.
 	stalled := w.Is(reason.CopyingData) && r.env.Clock.Passed(wait.Latest(r.entered(), r.status().ProgressAt).Add(stalledAfter))
 	forCopies, forPods := w.Is(reason.VolumeDegraded) || stalled, w.Is(reason.BudgetClosed) || w.Is(reason.WorkloadRecovering) || w.Is(reason.EarlierPodUnready)

@@ -49,6 +49,10 @@ func awaitRelease(r *Replacement, shared *Shared) *wait.Wait {
 		}
 		return nil
 	}
+	if r.nameReused() && !r.env.Roll.DrainedByOther() {
+		return wait.For(reason.StorageWorsened, "the node is not safe to touch now: a new Node has its name, and has been neither judged nor emptied").
+			Advise("If the work is over, run `replank release %s`. To remove the new node too, then hold it again.", r.NodeName())
+	}
 	if r.gotCopyUnlocked(shared) {
 		r.edit().InPlace.KeptPods = nil
 		r.enter(v1alpha1.Copying)

@@ -110,7 +110,7 @@ func (w *world) describeNode(name string, args []datadriven.CmdArg) {
 	attributes{
 		"outdated": &m.Outdated, "healthy": &m.Healthy, "state": (*string)(&m.State), "says": &m.Message,
 		"labels": &node.Labels, "annotations": &node.Annotations, "cordoned": &node.Spec.Unschedulable,
-		"boot": &node.Status.NodeInfo.BootID, "kubelet": &node.Status.NodeInfo.KubeletVersion, "provider-id": &node.Spec.ProviderID, "machine-provider-id": &m.ProviderID,
+		"uid": (*string)(&node.UID), "boot": &node.Status.NodeInfo.BootID, "kubelet": &node.Status.NodeInfo.KubeletVersion, "provider-id": &node.Spec.ProviderID, "machine-provider-id": &m.ProviderID,
 		"ready": report(corev1.ConditionTrue), "unready": report(corev1.ConditionFalse), "unreachable": report(corev1.ConditionUnknown),
 		"dead": func() { node.Status.Conditions[0] = unreachableSince(w.now.Add(-time.Hour)) }, "stopped": &m.Stopped,
 		"unregistered": func() { delete(w.objects, "node "+name) },

@@ -92,6 +92,9 @@ func (p *pool) drain(deletion **v1alpha1.Intent, rollback bool, prepare func() *
 		if w = p.noneTaken(); w == nil {
 			w, finished = p.endDrain(active)
 		}
+		for _, r := range active {
+			w = r.BehindStoppedNode(p.shared, w)
+		}
 	}
 	for _, r := range active {
 		r.Advance(p.shared)
