@@ -105,7 +105,7 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 	}
 	if w := env.Queue.Await(env.Safety.MayLock(m)); w != nil {
 		// What the node waits for may be a rebuild that its own hold-off from an earlier turn prevents.
-		if e.phase() == v1alpha1.Preparing && !state.HoldsDomain(e.status()) {
+		if e.phase() == v1alpha1.Preparing && (!state.HoldsDomain(e.status()) || e.servesWhileCopiesAreMissing()) {
 			_ = e.restoreMarked()
 		}
 		return w
@@ -124,6 +124,13 @@ func (e evacuator) prepareStopInPlace() *wait.Wait {
 	e.recordServing()
 	holdingOff := e.holdOffRebuilds()
 	return wait.First(env.Queue.Await(env.Safety.MayStop(m)), holdingOff)
+}
+
+// servesWhileCopiesAreMissing reports whether the node's daemons are in service, and it has waited for a while for
+// copies elsewhere.
+func (e evacuator) servesWhileCopiesAreMissing() bool {
+	stored := e.status().Wait
+	return state.WaitsFor(stored, reason.VolumeDegraded) && e.env.Clock.Passed(stored.Since.Add(giveBackAfter)) && e.daemonsServe() == nil
 }
 
 // recordServing stores the systems in which the node is in service. One that needs no lock has to come back
