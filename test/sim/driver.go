@@ -149,7 +149,7 @@ func (d driver) Restore(ctx context.Context, node storage.Node) error {
 func (d driver) Forget(ctx context.Context, node storage.Node) error {
 	return d.write(ctx, node, d.w.deliver, func(m *member) {
 		old := d.w.machine(node.Machine)
-		if s := old.stop; s.active() && s.roll.removes() && !s.heldAt.IsZero() {
+		if s := old.stop; (s.active() || s.cleans()) && s.roll.removes() && !s.heldAt.IsZero() {
 			// The holder of a node that was emptied may keep its machine, and delete only its Node.
 			old = s.first
 		} else if old.live() {

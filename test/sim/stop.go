@@ -77,6 +77,10 @@ func (s *stop) active() bool {
 	return s.phase() == v1alpha1.Maintaining || s.phase() == v1alpha1.Held || !s.roll.abortsUnrecorded()
 }
 
+// cleans reports whether the stop, which may be nil, is a released hold that is clearing up after its Node. It does so
+// whether or not the roll's own status can record the release.
+func (s *stop) cleans() bool { return s != nil && !s.roll.finished() && s.phase() == v1alpha1.Cleaning }
+
 // claims reports whether the stop keeps other rolls off its machine. One that is being undone, and whose Node
 // is gone, has nothing left there.
 func (s *stop) claims() bool {

@@ -145,8 +145,15 @@ func (p *pool) addNewcomers() (found bool) {
 // pods could not return to it, and its roll could not go on within its limit.
 func (p *pool) noneTaken() *wait.Wait {
 	for _, row := range p.Rows() {
-		if p.takenByOther(row.Node) {
-			return p.shared.Locks.ClaimOn(row.Node.Name).Wait(row.Node.Name)
+		name := ""
+		if row.Node != nil {
+			name = row.Node.Name
+		} else if row.Replacement != nil && !row.Gone {
+			// A holder may have deleted the Node, and its machine may join again.
+			name = state.NodeName(row.Replacement)
+		}
+		if claim, taken := p.shared.Locks.ClaimedByOther(name, p.roll.NodeRoll); taken {
+			return claim.Wait(name)
 		}
 	}
 	return nil
